@@ -1,0 +1,43 @@
+// Leading batch axes, along which an operand may be shared instead of copied.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace jax_cann {
+
+using Shape = std::vector<int64_t>;
+
+int64_t product(const Shape& shape);
+
+// Maps the entries of a whole batch to the slices of one array. On each axis the array's size
+// divides the batch's, and a slice serves that many consecutive entries. Size 1 is ordinary
+// broadcasting; other divisors give each device its own copy of a shared operand.
+class BatchMap {
+ public:
+  BatchMap(Shape batch, Shape own);
+
+  int64_t entries() const { return entries_; }
+  int64_t slices() const { return slices_; }
+  // How many entries share each slice.
+  int64_t sharers() const { return slices_ == 0 ? 0 : entries_ / slices_; }
+
+  int64_t slice_of(int64_t entry) const {
+    return slices_ == entries_ ? entry : shared_slice_of(entry);
+  }
+  // Increases with `sharer`, which fixes the order of sums over a slice's entries.
+  int64_t entry_of(int64_t slice, int64_t sharer) const {
+    return slices_ == entries_ ? slice : shared_entry_of(slice, sharer);
+  }
+
+ private:
+  int64_t shared_slice_of(int64_t entry) const;
+  int64_t shared_entry_of(int64_t slice, int64_t sharer) const;
+
+  Shape batch_;
+  Shape own_;
+  int64_t entries_;
+  int64_t slices_;
+};
+
+}  // namespace jax_cann

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace jax_cann {
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+constexpr int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+constexpr int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
+
+// The half-open range [begin, end).
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  constexpr int64_t size() const { return end - begin; }
+  // Up to `count` items from `first` on.
+  constexpr Range from(int64_t first, int64_t count) const {
+    return {first, least(first + count, end)};
+  }
+};
+
+}  // namespace jax_cann

@@ -1,0 +1,32 @@
+// Temporary and result memory. For large arrays, page faults cost more than the arithmetic.
+#pragma once
+
+#include <cstdint>
+
+namespace jax_cann {
+
+// Asks for huge pages under a large buffer that is about to be written for the first time.
+void prefer_huge_pages(void* data, int64_t bytes);
+
+// Uninitialised memory, aligned to a cache line. Released blocks are kept for later calls, up to
+// kKeptBytes in the whole process. Throws std::bad_alloc.
+class Scratch {
+ public:
+  static constexpr int64_t kKeptBytes = int64_t{128} << 20;
+
+  explicit Scratch(int64_t bytes);
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(data_);
+  }
+
+ private:
+  void* data_ = nullptr;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace jax_cann

@@ -1,0 +1,130 @@
+#include "base/workers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#if defined(__linux__)
+#include <sched.h>
+#endif
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace jax_cann {
+namespace {
+
+// Waking a thread takes some tens of microseconds.
+constexpr double kCyclesPerThread = 100e3;
+constexpr double kCyclesPerClaim = 20e3;
+
+// XLA flushes denormals. Doing so on every thread keeps results independent of who ran what.
+class FlushDenormals {
+ public:
+  FlushDenormals() : saved_(mode()) { set_mode(saved_ | kFlushBits); }
+  ~FlushDenormals() { set_mode(saved_); }
+
+ private:
+#if defined(__x86_64__)
+  static constexpr uint64_t kFlushBits = 0x8040;
+  static uint64_t mode() { return _mm_getcsr(); }
+  static void set_mode(uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+#elif defined(__aarch64__)
+  static constexpr uint64_t kFlushBits = 1 << 24;
+  static uint64_t mode() {
+    uint64_t bits;
+    asm volatile("mrs %0, fpcr" : "=r"(bits));
+    return bits;
+  }
+  static void set_mode(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
+#else
+  static constexpr uint64_t kFlushBits = 0;
+  static uint64_t mode() { return 0; }
+  static void set_mode(uint64_t) {}
+#endif
+  uint64_t saved_;
+};
+
+// Shared with the helpers, which may start after the loop has returned. They then claim nothing,
+// and so never touch `body`.
+struct Job {
+  int64_t count;
+  int64_t smallest_claim;
+  int threads;
+  const void* body;
+  void (*invoke)(const void*, Range);
+
+  std::atomic<int64_t> next{0};
+  std::atomic<int64_t> finished{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr failure;
+
+  // Long ranges first, so that threads stream through memory far apart; short ones last, so that
+  // they finish together.
+  Range claim() {
+    int64_t begin = next.load(std::memory_order_relaxed), end;
+    do {
+      end = least(count, begin + most(smallest_claim, (count - begin) / (2 * threads)));
+    } while (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed));
+    return {begin, end};
+  }
+
+  void work() {
+    FlushDenormals flush;
+    for (Range range = claim(); range.size() > 0; range = claim()) {
+      try {
+        if (!failed.load(std::memory_order_relaxed)) invoke(body, range);
+      } catch (...) {
+        if (!failed.exchange(true)) failure = std::current_exception();
+      }
+      finished.fetch_add(range.size(), std::memory_order_release);
+    }
+  }
+};
+
+}  // namespace
+
+int usable_cores() {
+#if defined(__linux__)
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+#endif
+  return std::max(1u, std::thread::hardware_concurrency());
+}
+
+Workers::Workers(int threads, Schedule schedule)
+    : threads_(std::max(threads, 1)), schedule_(std::move(schedule)) {}
+
+int Workers::threads_for(double cycles) const {
+  return static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads_));
+}
+
+void Workers::run(int64_t count, double cycles_each, const void* body,
+                  void (*invoke)(const void*, Range)) const {
+  if (count <= 0) return;
+  const int threads = static_cast<int>(least(threads_for(count * cycles_each), count));
+  if (threads == 1) {
+    FlushDenormals flush;
+    return invoke(body, {0, count});
+  }
+  const auto job = std::make_shared<Job>();
+  job->count = count;
+  job->smallest_claim = 1 + static_cast<int64_t>(kCyclesPerClaim / cycles_each);
+  job->threads = threads;
+  job->body = body;
+  job->invoke = invoke;
+  try {
+    for (int helper = 1; helper < threads; ++helper) schedule_([job] { job->work(); });
+  } catch (const std::bad_alloc&) {
+    // Helpers that did start are using `body`, so finish the loop with those.
+  }
+  job->work();
+  // Wait for claimed ranges, never for helpers: the pool may be busy with callers like this one.
+  while (job->finished.load(std::memory_order_acquire) < count) std::this_thread::yield();
+  if (job->failure) std::rethrow_exception(std::exchange(job->failure, nullptr));
+}
+
+}  // namespace jax_cann

@@ -1,0 +1,140 @@
+#include "ffi/call.h"
+
+#include <atomic>
+#include <new>
+#include <utility>
+
+#include "base/memory.h"
+
+namespace jax_cann {
+namespace {
+
+namespace ffi = xla::ffi;
+
+std::atomic<int> forced_thread_count{0};
+
+int thread_count(const ffi::ThreadPool& pool) {
+  // With many host devices, XLA's pool has more threads than there are cores.
+  static const int cores = usable_cores();
+  const int forced = forced_thread_count.load(std::memory_order_relaxed);
+  return forced > 0 ? forced : static_cast<int>(least(pool.num_threads(), cores));
+}
+
+std::string to_text(const Shape& shape) {
+  std::string text;
+  for (int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+  return "(" + text + ")";
+}
+
+Buffer split_axes(const ffi::AnyBuffer& source, const char* name, int64_t core_rank) {
+  Buffer buffer = {name, source.untyped_data(), source.element_type(), {}, {}};
+  const auto shape = source.dimensions();
+  if (static_cast<int64_t>(shape.size()) < core_rank) {
+    buffer.reject("needs at least " + std::to_string(core_rank) + " axes");
+  }
+  buffer.batch.assign(shape.begin(), shape.end() - core_rank);
+  buffer.core.assign(shape.end() - core_rank, shape.end());
+  return buffer;
+}
+
+}  // namespace
+
+void Buffer::reject(const std::string& fault) const {
+  throw std::invalid_argument(name + (" " + fault));
+}
+
+Elements Buffer::floats() const {
+  if (type == ffi::DataType::F32) return {data, DType::kFloat32};
+  if (type == ffi::DataType::F16) return {data, DType::kFloat16};
+  if (type == ffi::DataType::BF16) return {data, DType::kBFloat16};
+  reject("must be float32, float16 or bfloat16");
+}
+
+void Buffer::require_core(const Shape& expected) const {
+  if (core != expected) reject("ends in " + to_text(core) + " instead of " + to_text(expected));
+}
+
+BatchMap Buffer::within(const Shape& whole_batch) const {
+  bool divides = batch.size() == whole_batch.size();
+  for (size_t axis = 0; divides && axis < batch.size(); ++axis) {
+    divides = whole_batch[axis] == 0 || (batch[axis] > 0 && whole_batch[axis] % batch[axis] == 0);
+  }
+  if (!divides) {
+    reject("has the batch " + to_text(batch) + ", which does not divide " + to_text(whole_batch));
+  }
+  return BatchMap(whole_batch, batch);
+}
+
+Shape whole_batch(std::initializer_list<const Buffer*> buffers) {
+  Shape whole = (*buffers.begin())->batch;
+  for (const Buffer* buffer : buffers) {
+    if (buffer->batch.size() != whole.size()) buffer->reject("has the wrong number of batch axes");
+    for (size_t axis = 0; axis < whole.size(); ++axis) {
+      const int64_t size = buffer->batch[axis];
+      whole[axis] = size == 0 || whole[axis] == 0 ? 0 : most(size, whole[axis]);
+    }
+  }
+  return whole;
+}
+
+Call::Call(ffi::ThreadPool& pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
+           ffi::Dictionary attributes)
+    : operands_(operands),
+      results_(results),
+      attributes_(attributes),
+      workers_(thread_count(pool),
+               [&pool](std::function<void()> task) { pool.Schedule(std::move(task)); }) {}
+
+void Call::require_counts(size_t operands, size_t results) const {
+  if (operands_.size() != operands || results_.size() != results) {
+    throw std::invalid_argument("the call must have " + std::to_string(operands) +
+                                " operands and " + std::to_string(results) + " results");
+  }
+}
+
+Buffer Call::operand(size_t index, const char* name, int64_t core_rank) const {
+  auto buffer = operands_.get<ffi::AnyBuffer>(index);
+  require(buffer.has_value(), "an operand is missing");
+  return split_axes(*buffer, name, core_rank);
+}
+
+Buffer Call::result(size_t index, const char* name, int64_t core_rank) const {
+  auto buffer = results_.get<ffi::AnyBuffer>(index);
+  require(buffer.has_value(), "a result is missing");
+  prefer_huge_pages((*buffer)->untyped_data(), (*buffer)->size_bytes());
+  return split_axes(**buffer, name, core_rank);
+}
+
+int Call::choice(std::string_view name, std::initializer_list<std::string_view> options) const {
+  const auto value = attribute<std::string_view>(name);
+  for (const auto* option = options.begin(); option != options.end(); ++option) {
+    if (*option == value) return static_cast<int>(option - options.begin());
+  }
+  throw std::invalid_argument("attribute " + std::string(name) + " has the unknown value \"" +
+                              std::string(value) + "\"; a newer jax-cann may know it");
+}
+
+void force_thread_count(int threads) { forced_thread_count = threads; }
+
+ffi::Ffi* bind_handler(void (*body)(const Call&)) {
+  return ffi::Ffi::Bind()
+      .Ctx<ffi::ThreadPool>()
+      .RemainingArgs()
+      .RemainingRets()
+      .Attrs()
+      .To([body](ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
+                 ffi::Dictionary attributes) {
+        try {
+          body(Call(pool, operands, results, attributes));
+          return ffi::Error::Success();
+        } catch (const std::bad_alloc&) {
+          return ffi::Error(ffi::ErrorCode::kResourceExhausted,
+                            "jax-cann: out of memory for a kernel's scratch space");
+        } catch (const std::exception& error) {
+          return ffi::Error::InvalidArgument(std::string("jax-cann: ") + error.what());
+        }
+      })
+      .release();
+}
+
+}  // namespace jax_cann

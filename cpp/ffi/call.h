@@ -1,0 +1,96 @@
+// One custom call's arguments, checked. A saved program reaches a handler without our Python, so
+// nothing about them is taken on trust.
+#pragma once
+
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/batch.h"
+#include "base/dtype.h"
+#include "base/workers.h"
+#include "xla/ffi/api/ffi.h"
+
+namespace jax_cann {
+
+// Fails the call with `message` as an XLA error.
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+// A dense, row-major operand or result: batch axes, then the operator's own.
+struct Buffer {
+  const char* name;
+  void* data;
+  xla::ffi::DataType type;
+  Shape batch;
+  Shape core;
+
+  bool empty() const { return product(batch) == 0 || product(core) == 0; }
+  // These throw unless the buffer is of that type or shape.
+  Elements floats() const;
+  template <class T>
+  T* as(xla::ffi::DataType expected) const {
+    if (type != expected) reject("has the wrong dtype");
+    return static_cast<T*>(data);
+  }
+  void require_core(const Shape& expected) const;
+  BatchMap within(const Shape& whole_batch) const;
+
+  [[noreturn]] void reject(const std::string& fault) const;
+};
+
+// The batch that all of `buffers` broadcast to.
+Shape whole_batch(std::initializer_list<const Buffer*> buffers);
+
+class Call {
+ public:
+  Call(xla::ffi::ThreadPool& pool, xla::ffi::RemainingArgs operands,
+       xla::ffi::RemainingRets results, xla::ffi::Dictionary attributes);
+
+  void require_counts(size_t operands, size_t results) const;
+  Buffer operand(size_t index, const char* name, int64_t core_rank) const;
+  Buffer result(size_t index, const char* name, int64_t core_rank) const;
+
+  template <class T>
+  T attribute(std::string_view name) const {
+    auto value = attributes_.get<T>(name);
+    if (!value.has_value()) {
+      throw std::invalid_argument("attribute " + std::string(name) + " is missing or mistyped");
+    }
+    return *value;
+  }
+  // The place in `options` of a string attribute.
+  int choice(std::string_view name, std::initializer_list<std::string_view> options) const;
+
+  const Workers& workers() const { return workers_; }
+
+ private:
+  xla::ffi::RemainingArgs operands_;
+  xla::ffi::RemainingRets results_;
+  xla::ffi::Dictionary attributes_;
+  Workers workers_;
+};
+
+// Splits work as if there were this many threads, so that tests can vary it. 0 undoes that.
+void force_thread_count(int threads);
+
+xla::ffi::Ffi* bind_handler(void (*body)(const Call&));
+
+// A custom call's name, buffers and attributes are a stored format: see docs/formats.md.
+struct Handler {
+  const char* name;
+  XLA_FFI_Handler* function;
+};
+
+template <void (*kBody)(const Call&)>
+Handler handler(const char* name) {
+  return {name, [](XLA_FFI_CallFrame* frame) {
+            static const xla::ffi::Ffi* const bound = bind_handler(kBody);
+            return bound->Call(frame);
+          }};
+}
+
+}  // namespace jax_cann

@@ -1,0 +1,52 @@
+# Everything that knows nothing of XLA or Python. Defines JAX_CANN_OBJECTS and jax_cann_options.
+option(JAX_CANN_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(Threads REQUIRED)
+
+set(cpp "${CMAKE_CURRENT_LIST_DIR}")
+add_library(jax_cann_options INTERFACE)
+target_include_directories(jax_cann_options INTERFACE "${cpp}")
+target_link_libraries(jax_cann_options INTERFACE Threads::Threads)
+# The kernels are vectorised and unrolled by hand, so -O3 only makes them larger.
+# Every fused multiply-add is written out, which keeps rounding the same from compiler to compiler.
+target_compile_options(jax_cann_options INTERFACE
+  -O2 -ffp-contract=off -Wall -Wextra $<$<BOOL:${JAX_CANN_WERROR}>:-Werror>)
+
+file(GLOB base_sources CONFIGURE_DEPENDS "${cpp}/base/*.cc" "${cpp}/simd/dispatch.cc")
+add_library(jax_cann_base OBJECT ${base_sources})
+target_link_libraries(jax_cann_base PRIVATE jax_cann_options)
+set(JAX_CANN_OBJECTS $<TARGET_OBJECTS:jax_cann_base>)
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${cpp}/simd/*.cc" "${cpp}/ops/*/*.cc")
+list(FILTER kernel_sources EXCLUDE REGEX "/(handler|dispatch)\\.cc$")
+
+macro(add_instruction_set name lanes)
+  add_library(jax_cann_${name} OBJECT ${kernel_sources})
+  target_link_libraries(jax_cann_${name} PRIVATE jax_cann_options)
+  target_compile_options(jax_cann_${name} PRIVATE ${ARGN})
+  target_compile_definitions(jax_cann_${name} PRIVATE
+    JAX_CANN_ISA=${name} JAX_CANN_LANES=${lanes} JAX_CANN_ISA_HEADER="simd/${name}.h")
+  list(APPEND JAX_CANN_OBJECTS $<TARGET_OBJECTS:jax_cann_${name}>)
+endmacro()
+
+# Narrowest first. The linker keeps the first copy of an inline function that several sets share,
+# and that copy must run on every CPU that can reach it.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" JAX_CANN_X86_64)
+check_cxx_symbol_exists(__aarch64__ "" JAX_CANN_AARCH64)
+add_instruction_set(scalar 4)
+if(JAX_CANN_X86_64)
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  add_instruction_set(avx2 8 ${avx2_flags})
+  if(JAX_CANN_EMULATE_AVX512)
+    add_instruction_set(avx512 16 ${avx2_flags} -Wno-psabi)
+  else()
+    add_instruction_set(avx512 16 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  endif()
+elseif(JAX_CANN_AARCH64)
+  add_instruction_set(neon 4)
+endif()

@@ -1,0 +1,50 @@
+// The Python extension: hands over the table of handlers.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "ffi/call.h"
+#include "simd/dispatch.h"
+
+namespace jax_cann {
+
+std::vector<Handler> grid_sample_handlers();
+
+namespace {
+
+constexpr std::vector<Handler> (*kOperators[])() = {
+    grid_sample_handlers,
+};
+
+// Only a running call can see XLA's thread pool.
+void report_thread_count(const Call& call) {
+  call.require_counts(0, 1);
+  const Buffer count = call.result(0, "count", 0);
+  require(count.batch.empty(), "count must be a scalar");
+  *count.as<int32_t>(xla::ffi::DataType::S32) = call.workers().threads();
+}
+
+pybind11::capsule to_capsule(const Handler& entry) {
+  return pybind11::capsule(reinterpret_cast<void*>(entry.function));
+}
+
+pybind11::dict handlers() {
+  pybind11::dict table;
+  for (auto handlers_of : kOperators) {
+    for (const Handler& entry : handlers_of()) table[entry.name] = to_capsule(entry);
+  }
+  return table;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_native, module) {
+  module.attr("jaxlib_version") = JAX_CANN_JAXLIB_VERSION;
+  module.def("handlers", handlers);
+  module.def("thread_count_handler", [] { return to_capsule(handler<report_thread_count>("")); });
+  module.def("supported_instruction_sets", supported_instruction_sets);
+  module.def("active_instruction_set", active_instruction_set);
+  module.def("use_instruction_set", use_instruction_set);
+  module.def("force_thread_count", force_thread_count);
+}
+
+}  // namespace jax_cann

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/batch.h"
+#include "base/dtype.h"
+#include "base/workers.h"
+#include "simd/dispatch.h"
+
+namespace jax_cann {
+
+enum class Interpolation { kNearest, kLinear, kCubic };
+enum class Padding { kZeros, kBorder, kReflection };
+
+// One call of any of the three kernels. Each reads some of the arrays and writes one.
+struct GridSample {
+  int axes;          // 2 or 3
+  int32_t sizes[3];  // in the grid's order: width, height, depth
+  int64_t pixels;    // their product, below 2^31
+  int64_t channels;
+  int64_t points;
+
+  Interpolation interpolation;
+  Padding padding;
+  bool align_corners;
+  bool x_channel_last;
+  bool y_channel_last;
+
+  Elements x;  // or its gradient
+  BatchMap x_batch;
+  Elements grid;
+  BatchMap grid_batch;
+  Elements y;  // or its gradient
+  BatchMap y_batch;
+  Elements grid_gradient;  // one slice for every entry of the batch
+};
+
+JAX_CANN_KERNEL(grid_sample_forward, GridSample)
+JAX_CANN_KERNEL(grid_sample_grad_x, GridSample)
+JAX_CANN_KERNEL(grid_sample_grad_grid, GridSample)
+
+}  // namespace jax_cann

@@ -1,0 +1,63 @@
+// scalar.h and quad_lanes.h say what each function does.
+#pragma once
+
+#include <immintrin.h>
+
+#include "simd/types.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+
+JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+JAX_CANN_INLINE Floats round(Floats a) { return _mm256_round_ps(a, kToNearest); }
+JAX_CANN_INLINE Floats floor(Floats a) { return _mm256_floor_ps(a); }
+JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm256_movemask_ps(bits_as<Floats>(a)); }
+
+JAX_CANN_INLINE Words widen(Shorts a) {
+  return bits_as<Words>(_mm256_cvtepu16_epi32(bits_as<__m128i>(a)));
+}
+JAX_CANN_INLINE Shorts narrow(Words a) {
+  const __m256i wide = bits_as<__m256i>(a);
+  return bits_as<Shorts>(
+      _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)));
+}
+JAX_CANN_INLINE Floats from_float16(Shorts a) { return _mm256_cvtph_ps(bits_as<__m128i>(a)); }
+JAX_CANN_INLINE Shorts to_float16(Floats a) {
+  return bits_as<Shorts>(_mm256_cvtps_ph(a, kToNearest));
+}
+
+// Broadcasts and blends need no shuffle port, and beat the gather instructions, which are
+// microcoded on AMD and on Intel parts with the Downfall fix.
+template <class At>
+JAX_CANN_INLINE Floats join_words(At at) {
+  const auto two = [&](int i) JAX_CANN_INLINE_LAMBDA {
+    return _mm256_blend_ps(_mm256_set1_ps(read_as<float>(at(i))),
+                           _mm256_set1_ps(read_as<float>(at(i + 1))), 0xaa);
+  };
+  return _mm256_blend_ps(_mm256_blend_ps(two(0), two(2), 0xcc),
+                         _mm256_blend_ps(two(4), two(6), 0xcc), 0xf0);
+}
+
+template <class At>
+JAX_CANN_INLINE Floats join_pairs(At at) {
+  const auto piece = [&](int i) JAX_CANN_INLINE_LAMBDA {
+    return _mm256_castpd_ps(_mm256_set1_pd(read_as<double>(at(i))));
+  };
+  return _mm256_blend_ps(_mm256_blend_ps(piece(0), piece(1), 0xcc),
+                         _mm256_blend_ps(piece(2), piece(3), 0xcc), 0xf0);
+}
+
+template <class At>
+JAX_CANN_INLINE Floats join_quads(At at) {
+  return _mm256_insertf128_ps(_mm256_castps128_ps256(read_as<__m128>(at(0))),
+                              read_as<__m128>(at(1)), 1);
+}
+
+template <class At>
+JAX_CANN_INLINE void split_quads(Floats a, At at) {
+  write_as(at(0), _mm256_castps256_ps128(a));
+  write_as(at(1), _mm256_extractf128_ps(a, 1));
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

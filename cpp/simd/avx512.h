@@ -1,0 +1,84 @@
+// scalar.h and quad_lanes.h say what each function does.
+#pragma once
+
+#if defined(JAX_CANN_EMULATE_AVX512)
+#include "emulated_avx512.h"
+#else
+// GCC 12 warns of the deliberately undefined vectors in its own header.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
+#include "simd/types.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+constexpr int kDownward = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+
+JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+JAX_CANN_INLINE Floats round(Floats a) { return _mm512_roundscale_ps(a, kToNearest); }
+JAX_CANN_INLINE Floats floor(Floats a) { return _mm512_roundscale_ps(a, kDownward); }
+JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm512_movepi32_mask(bits_as<__m512i>(a)); }
+
+JAX_CANN_INLINE Words widen(Shorts a) {
+  return bits_as<Words>(_mm512_cvtepu16_epi32(bits_as<__m256i>(a)));
+}
+JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }
+JAX_CANN_INLINE Floats from_float16(Shorts a) { return _mm512_cvtph_ps(bits_as<__m256i>(a)); }
+JAX_CANN_INLINE Shorts to_float16(Floats a) {
+  return bits_as<Shorts>(_mm512_cvtps_ph(a, kToNearest));
+}
+
+// Masked broadcasts rather than gather instructions, for the reason given in avx2.h.
+template <class At>
+JAX_CANN_INLINE Floats join_words(At at) {
+  const auto four = [&](int first) JAX_CANN_INLINE_LAMBDA {
+    __m512 joined = _mm512_set1_ps(read_as<float>(at(first)));
+    JAX_CANN_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      joined =
+          _mm512_mask_mov_ps(joined, 0x1111 << i, _mm512_set1_ps(read_as<float>(at(first + i))));
+    }
+    return joined;
+  };
+  return _mm512_mask_mov_ps(_mm512_mask_mov_ps(four(0), 0xf0f0, four(4)), 0xff00,
+                            _mm512_mask_mov_ps(four(8), 0xf0f0, four(12)));
+}
+
+template <class At>
+JAX_CANN_INLINE Floats join_pairs(At at) {
+  const auto four = [&](int first) JAX_CANN_INLINE_LAMBDA {
+    __m512d joined = _mm512_set1_pd(read_as<double>(at(first)));
+    JAX_CANN_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      joined =
+          _mm512_mask_mov_pd(joined, 0x11 << i, _mm512_set1_pd(read_as<double>(at(first + i))));
+    }
+    return joined;
+  };
+  return _mm512_castpd_ps(_mm512_mask_mov_pd(four(0), 0xf0, four(4)));
+}
+
+template <class At>
+JAX_CANN_INLINE Floats join_quads(At at) {
+  __m512 joined = _mm512_castps128_ps512(read_as<__m128>(at(0)));
+  joined = _mm512_insertf32x4(joined, read_as<__m128>(at(1)), 1);
+  joined = _mm512_insertf32x4(joined, read_as<__m128>(at(2)), 2);
+  return _mm512_insertf32x4(joined, read_as<__m128>(at(3)), 3);
+}
+
+template <class At>
+JAX_CANN_INLINE void split_quads(Floats a, At at) {
+  write_as(at(0), _mm512_castps512_ps128(a));
+  write_as(at(1), _mm512_extractf32x4_ps(a, 1));
+  write_as(at(2), _mm512_extractf32x4_ps(a, 2));
+  write_as(at(3), _mm512_extractf32x4_ps(a, 3));
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,42 @@
+// Each kernel is compiled once per instruction set, in a namespace of that name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace jax_cann {
+
+// The sets that this CPU can run, best first.
+std::vector<std::string> supported_instruction_sets();
+std::string active_instruction_set();
+// Throws std::invalid_argument unless `name` is supported.
+void use_instruction_set(const std::string& name);
+
+// The place of the active set in the lists below.
+int active_instruction_set_index();
+
+}  // namespace jax_cann
+
+#if defined(__x86_64__)
+#define JAX_CANN_FOR_EACH_ISA(DO, ...) \
+  DO(avx512, __VA_ARGS__) DO(avx2, __VA_ARGS__) DO(scalar, __VA_ARGS__)
+#elif defined(__aarch64__)
+#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(neon, __VA_ARGS__) DO(scalar, __VA_ARGS__)
+#else
+#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(scalar, __VA_ARGS__)
+#endif
+
+#define JAX_CANN_DECLARE_IN(isa, name, Params) \
+  namespace isa {                              \
+  void name(const Params&, const Workers&);    \
+  }
+#define JAX_CANN_ADDRESS_IN(isa, name) &isa::name,
+
+// Declares the kernel `name` for every set, and defines the function that calls the active one.
+#define JAX_CANN_KERNEL(name, Params)                                                        \
+  JAX_CANN_FOR_EACH_ISA(JAX_CANN_DECLARE_IN, name, Params)                                   \
+  inline void run_##name(const Params& params, const Workers& workers) {                     \
+    constexpr void (*kBuilds[])(                                                             \
+        const Params&, const Workers&) = {JAX_CANN_FOR_EACH_ISA(JAX_CANN_ADDRESS_IN, name)}; \
+    kBuilds[active_instruction_set_index()](params, workers);                                \
+  }

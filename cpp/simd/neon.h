@@ -1,0 +1,21 @@
+// scalar.h says what each function does.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "simd/quad_lanes.h"
+#include "simd/types.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
+JAX_CANN_INLINE Floats round(Floats a) { return vrndnq_f32(a); }
+JAX_CANN_INLINE Floats floor(Floats a) { return vrndmq_f32(a); }
+JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return vaddvq_s32((a >> 31) & Ints{1, 2, 4, 8}); }
+
+JAX_CANN_INLINE Words widen(Shorts a) { return vmovl_u16(a); }
+JAX_CANN_INLINE Shorts narrow(Words a) { return vmovn_u32(a); }
+JAX_CANN_INLINE Floats from_float16(Shorts a) { return vcvt_f32_f16(vreinterpret_f16_u16(a)); }
+JAX_CANN_INLINE Shorts to_float16(Floats a) { return vreinterpret_u16_f16(vcvt_f16_f32(a)); }
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,185 @@
+// Moving values between lanes: gathers, transposes and horizontal sums.
+#pragma once
+
+#include <utility>
+
+#include "simd/vector.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Lane i of the result is lane kSource(i) of `a` followed by `b`.
+template <int (*kSource)(int), class V, int... kLane>
+JAX_CANN_INLINE V shuffle(V a, V b, std::integer_sequence<int, kLane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, kSource(kLane)...);
+#else
+  return __builtin_shuffle(a, b, Ints{kSource(kLane)...});
+#endif
+}
+template <int (*kSource)(int), class V>
+JAX_CANN_INLINE V shuffle(V a, V b) {
+  return shuffle<kSource>(a, b, std::make_integer_sequence<int, kLanes>{});
+}
+
+// One pattern for each quad of lanes, which is the cheap kind of shuffle on x86. 0 to 3 name the
+// lanes of a's quad, and 4 to 7 those of b's.
+template <int... kPattern>
+constexpr int in_quads(int lane) {
+  constexpr int kPicks[] = {kPattern...};
+  const int pick = kPicks[lane % 4];
+  return pick / 4 * kLanes + lane / 4 * 4 + pick % 4;
+}
+
+template <int kFirst>
+constexpr int every_other(int lane) {
+  return 2 * lane + kFirst;
+}
+template <int kFirst>
+constexpr int every_other_quad(int lane) {
+  return (lane / 4 * 2 + kFirst) * 4 + lane % 4;
+}
+template <int kFirst>
+constexpr int every_third_of_two(int lane) {
+  return 3 * lane + kFirst < 2 * kLanes ? 3 * lane + kFirst : lane;
+}
+template <int kFirst>
+constexpr int every_third_of_rest(int lane) {
+  return 3 * lane + kFirst < 2 * kLanes ? lane : 3 * lane + kFirst - kLanes;
+}
+
+// Turns kLanes consecutive tuples into one vector for each member.
+JAX_CANN_INLINE void unzip(Floats (&v)[2]) {
+  const Floats first = shuffle<every_other<0>>(v[0], v[1]);
+  v[1] = shuffle<every_other<1>>(v[0], v[1]);
+  v[0] = first;
+}
+JAX_CANN_INLINE void unzip(Floats (&v)[3]) {
+  const Floats a = v[0], b = v[1], c = v[2];
+  v[0] = shuffle<every_third_of_rest<0>>(shuffle<every_third_of_two<0>>(a, b), c);
+  v[1] = shuffle<every_third_of_rest<1>>(shuffle<every_third_of_two<1>>(a, b), c);
+  v[2] = shuffle<every_third_of_rest<2>>(shuffle<every_third_of_two<2>>(a, b), c);
+}
+
+template <int kMembers, int kPart>
+constexpr int tuples_of_two(int lane) {
+  const int at = kPart * kLanes + lane;
+  return at % kMembers % 2 * kLanes + at / kMembers;
+}
+template <int kPart>
+constexpr int tuples_of_rest(int lane) {
+  const int at = kPart * kLanes + lane;
+  return at % 3 == 2 ? kLanes + at / 3 : lane;
+}
+
+// Undoes unzip.
+JAX_CANN_INLINE void zip(Floats (&v)[2]) {
+  const Floats first = shuffle<tuples_of_two<2, 0>>(v[0], v[1]);
+  v[1] = shuffle<tuples_of_two<2, 1>>(v[0], v[1]);
+  v[0] = first;
+}
+JAX_CANN_INLINE void zip(Floats (&v)[3]) {
+  const Floats a = v[0], b = v[1], c = v[2];
+  v[0] = shuffle<tuples_of_rest<0>>(shuffle<tuples_of_two<3, 0>>(a, b), c);
+  v[1] = shuffle<tuples_of_rest<1>>(shuffle<tuples_of_two<3, 1>>(a, b), c);
+  v[2] = shuffle<tuples_of_rest<2>>(shuffle<tuples_of_two<3, 2>>(a, b), c);
+}
+
+// Transposes the 4 by 4 matrix in each quad of lanes.
+JAX_CANN_INLINE void transpose_quads(Floats* v) {
+  const Floats low01 = shuffle<in_quads<0, 1, 4, 5>>(v[0], v[1]);
+  const Floats high01 = shuffle<in_quads<2, 3, 6, 7>>(v[0], v[1]);
+  const Floats low23 = shuffle<in_quads<0, 1, 4, 5>>(v[2], v[3]);
+  const Floats high23 = shuffle<in_quads<2, 3, 6, 7>>(v[2], v[3]);
+  v[0] = shuffle<in_quads<0, 2, 4, 6>>(low01, low23);
+  v[1] = shuffle<in_quads<1, 3, 5, 7>>(low01, low23);
+  v[2] = shuffle<in_quads<0, 2, 4, 6>>(high01, high23);
+  v[3] = shuffle<in_quads<1, 3, 5, 7>>(high01, high23);
+}
+
+// Splits the 8 bytes at each lane's address into their two words.
+template <class At>
+JAX_CANN_INLINE void gather_word_pairs(At at, Floats* words) {
+  const Floats a = join_pairs([&](int i) JAX_CANN_INLINE_LAMBDA { return at(i / 2 * 4 + i % 2); });
+  const Floats b =
+      join_pairs([&](int i) JAX_CANN_INLINE_LAMBDA { return at(i / 2 * 4 + i % 2 + 2); });
+  words[0] = shuffle<in_quads<0, 2, 4, 6>>(a, b);
+  words[1] = shuffle<in_quads<1, 3, 5, 7>>(a, b);
+}
+
+// Each lane of `packed` holds two values of the half type T.
+template <class T>
+JAX_CANN_INLINE void unpack_halves(Floats packed, Floats* values) {
+  const Words words = bits_as<Words>(packed);
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    values[0] = bits_as<Floats>(words << 16);
+    values[1] = bits_as<Floats>(words & 0xffff0000);
+  } else {
+    values[0] = from_float16(narrow(words & 0xffff));
+    values[1] = from_float16(narrow(words >> 16));
+  }
+}
+
+// values[k][lane] = at(lane)[k], for kCount of 1, 2 or 4 neighbouring elements.
+template <int kCount, class At>
+JAX_CANN_INLINE void gather(At at, Floats* values) {
+  using T = std::decay_t<decltype(*at(0))>;
+  if constexpr (std::is_same_v<T, float>) {
+    if constexpr (kCount == 1) {
+      values[0] = join_words(at);
+    } else if constexpr (kCount == 2) {
+      gather_word_pairs(at, values);
+    } else {
+      JAX_CANN_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        values[k] = join_quads([&](int quad) JAX_CANN_INLINE_LAMBDA { return at(4 * quad + k); });
+      }
+      transpose_quads(values);
+    }
+  } else if constexpr (kCount == 1) {
+    Shorts halves = {};
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) halves[lane] = static_cast<uint16_t>(*at(lane));
+    values[0] = load(reinterpret_cast<const T*>(&halves));
+  } else if constexpr (kCount == 2) {
+    unpack_halves<T>(join_words(at), values);
+  } else {
+    Floats words[2];
+    gather_word_pairs(at, words);
+    unpack_halves<T>(words[0], values);
+    unpack_halves<T>(words[1], values + 2);
+  }
+}
+
+// at(lane)[k] = values[k][lane], for k below 4. Overwrites `values`.
+template <class At>
+JAX_CANN_INLINE void scatter_quads(Floats* values, At at) {
+  transpose_quads(values);
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    split_quads(values[k], [&](int quad) JAX_CANN_INLINE_LAMBDA { return at(4 * quad + k); });
+  }
+}
+
+// Lane i of the result is the sum of the lanes of rows[i].
+JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
+  const auto add_neighbours = [](Floats a, Floats b) JAX_CANN_INLINE_LAMBDA {
+    return shuffle<in_quads<0, 2, 4, 6>>(a, b) + shuffle<in_quads<1, 3, 5, 7>>(a, b);
+  };
+  Floats sums[kLanes / 4];
+  JAX_CANN_UNROLL
+  for (int i = 0; i < kLanes / 4; ++i) {
+    sums[i] = add_neighbours(add_neighbours(rows[4 * i], rows[4 * i + 1]),
+                             add_neighbours(rows[4 * i + 2], rows[4 * i + 3]));
+  }
+  JAX_CANN_UNROLL
+  for (int count = kLanes / 8; count > 0; count /= 2) {
+    JAX_CANN_UNROLL
+    for (int i = 0; i < count; ++i) {
+      const Floats a = sums[2 * i], b = sums[2 * i + 1];
+      sums[i] = shuffle<every_other_quad<0>>(a, b) + shuffle<every_other_quad<1>>(a, b);
+    }
+  }
+  return sums[0];
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,177 @@
+#include "simd/tiles.h"
+
+#include "simd/shuffle.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+namespace {
+
+// A matrix whose lines are contiguous.
+template <class T>
+struct Lines {
+  T* data;
+  int64_t stride;
+
+  T* operator[](int64_t line) const { return data + line * stride; }
+};
+template <class T>
+Lines(T*, int64_t) -> Lines<T>;
+
+template <class From, class To>
+JAX_CANN_INLINE void convert(const From* from, To* to, int64_t count) {
+  if (count < kLanes) return store_first(to, load_first(from, count), count);
+  for (int64_t i = 0; i < count - kLanes; i += kLanes) {
+    prefetch(from, i + kStreamAhead);
+    prefetch(to, i + kStreamAhead);
+    store(to + i, load(from + i));
+  }
+  store(to + count - kLanes, load(from + count - kLanes));
+}
+
+template <class From, class To>
+void copy_lines(Lines<From> from, Lines<To> to, int64_t lines, int64_t length,
+                bool may_overwrite_gaps) {
+  if (from.stride == length && to.stride == length) {
+    return convert(from.data, to.data, lines * length);
+  }
+  int64_t line = 0;
+  if (length < kLanes && may_overwrite_gaps) {
+    // A whole vector spills into later lines, which are written afterwards.
+    const int64_t whole = lines - ceil_div(kLanes, least(from.stride, to.stride));
+    for (; line < whole; ++line) store(to[line], load(from[line]));
+  }
+  for (; line < lines; ++line) convert(from[line], to[line], length);
+}
+
+// Transposes take four lines at a time, in runs short enough for their rows to stay in the
+// first-level cache. Too many lines are in flight for the hardware to prefetch them, so each run
+// asks for a later one, which may belong to the next tile.
+constexpr int64_t kRun = 64;
+
+// Calls `body(four_lines, first_line, position, count)` for each piece of `count` elements. The
+// last line repeats to make up a quad.
+template <class T, class Body>
+JAX_CANN_INLINE void for_each_piece(Lines<T> lines, int64_t line_count, int64_t length, Body body) {
+  const int64_t ahead = line_count > 8 ? kRun : 4 * kRun;
+  for (int64_t first = 0; first < length; first += kRun) {
+    for (int64_t i = 0; i < line_count; i += 4) {
+      T* quad[4];
+      JAX_CANN_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        quad[k] = lines[least(i + k, line_count - 1)];
+        prefetch_run(quad[k], first + ahead, kRun);
+      }
+      const int64_t end = least(first + kRun, length);
+      int64_t j = first;
+      for (; j + kLanes <= end; j += kLanes) body(quad, i, j, kLanes);
+      if (j < end) body(quad, i, j, end - j);
+    }
+  }
+}
+
+// rows[j][i] = lines[i][j]. Rows are padded to a multiple of 4.
+template <class T>
+void transpose_into_rows(Lines<T> lines, Lines<float> rows, int64_t line_count, int64_t length) {
+  for_each_piece(lines, line_count, length,
+                 [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
+                   Floats values[4];
+                   JAX_CANN_UNROLL
+                   for (int k = 0; k < 4; ++k) values[k] = load_first(quad[k] + j, count);
+                   float unused[4];
+                   float* const corner = rows[j] + i;
+                   scatter_quads(values, [&](int lane) JAX_CANN_INLINE_LAMBDA {
+                     return lane < count ? corner + lane * rows.stride : unused;
+                   });
+                 });
+}
+
+// lines[i][j] = rows[j][i]. Rows are padded to a multiple of 4.
+template <class T>
+void transpose_from_rows(Lines<const float> rows, Lines<T> lines, int64_t line_count,
+                         int64_t length) {
+  for_each_piece(lines, line_count, length,
+                 [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
+                   Floats values[4];
+                   const float* const corner = rows[j] + i;
+                   gather<4>(
+                       [&](int lane) JAX_CANN_INLINE_LAMBDA {
+                         return corner + least(lane, count - 1) * rows.stride;
+                       },
+                       values);
+                   // Backwards, because padding lands on the last line and must be overwritten.
+                   JAX_CANN_UNROLL
+                   for (int k = 3; k >= 0; --k) store_first(quad[k] + j, values[k], count);
+                 });
+}
+
+// Planes of a channels-last image pass through a small tile of rows.
+template <class Body>
+void through_rows(const Region& region, Body body) {
+  constexpr int64_t kChannels = 16, kPoints = 256;
+  float rows[kChannels * kPoints + kTileSlack];
+  for (int64_t c = region.channels.begin; c < region.channels.end; c += kChannels) {
+    for (int64_t p = region.points.begin; p < region.points.end; p += kPoints) {
+      const Region part = {region.channels.from(c, kChannels), region.points.from(p, kPoints)};
+      body(part, rows, round_up(part.channels.size(), 4), c - region.channels.begin,
+           p - region.points.begin);
+    }
+  }
+}
+
+Elements corner_of(const Image& image, const Region& region) {
+  return image.at(region.channels.begin, region.points.begin);
+}
+
+}  // namespace
+
+void read_rows(const Image& image, const Region& region, float* rows, int64_t stride) {
+  const int64_t channels = region.channels.size(), points = region.points.size();
+  with_type(corner_of(image, region), [&](auto* data) {
+    if (image.is_planar() && stride > 1) {
+      transpose_into_rows(Lines{data, image.channel_stride}, Lines{rows, stride}, channels, points);
+    } else {
+      copy_lines(Lines{data, image.point_stride}, Lines{rows, stride}, points, channels, true);
+    }
+  });
+}
+
+void write_rows(const Image& image, const Region& region, const float* rows, int64_t stride) {
+  const int64_t channels = region.channels.size(), points = region.points.size();
+  with_type(corner_of(image, region), [&](auto* data) {
+    if (image.is_planar() && stride > 1) {
+      transpose_from_rows(Lines{rows, stride}, Lines{data, image.channel_stride}, channels, points);
+    } else {
+      copy_lines(Lines{rows, stride}, Lines{data, image.point_stride}, points, channels,
+                 channels == image.point_stride);
+    }
+  });
+}
+
+void read_planes(const Image& image, const Region& region, float* planes, int64_t stride) {
+  if (image.is_planar()) {
+    return with_type(corner_of(image, region), [&](auto* data) {
+      copy_lines(Lines{data, image.channel_stride}, Lines{planes, stride}, region.channels.size(),
+                 region.points.size(), false);
+    });
+  }
+  through_rows(region, [&](const Region& part, float* rows, int64_t width, int64_t c, int64_t p) {
+    read_rows(image, part, rows, width);
+    transpose_from_rows(Lines<const float>{rows, width}, Lines{planes + c * stride + p, stride},
+                        part.channels.size(), part.points.size());
+  });
+}
+
+void write_planes(const Image& image, const Region& region, const float* planes, int64_t stride) {
+  if (image.is_planar()) {
+    return with_type(corner_of(image, region), [&](auto* data) {
+      copy_lines(Lines{planes, stride}, Lines{data, image.channel_stride}, region.channels.size(),
+                 region.points.size(), false);
+    });
+  }
+  through_rows(region, [&](const Region& part, float* rows, int64_t width, int64_t c, int64_t p) {
+    transpose_into_rows(Lines{planes + c * stride + p, stride}, Lines{rows, width},
+                        part.channels.size(), part.points.size());
+    write_rows(image, part, rows, width);
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

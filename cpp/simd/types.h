@@ -1,0 +1,48 @@
+// The vector types of the instruction set being compiled. Operators and ?: work lane by lane.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#define JAX_CANN_INLINE inline __attribute__((always_inline))
+#define JAX_CANN_INLINE_LAMBDA __attribute__((always_inline))
+// For loops over arrays of vectors, which stay in registers only if the loop is gone.
+#define JAX_CANN_UNROLL _Pragma("GCC unroll 16")
+
+namespace jax_cann::JAX_CANN_ISA {
+
+constexpr int kLanes = JAX_CANN_LANES;
+
+template <class T, int kCount>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * kCount)));
+};
+template <class T, int kCount = kLanes>
+using Vector = typename VectorOf<T, kCount>::Type;
+
+using Floats = Vector<float>;
+using Ints = Vector<int32_t>;
+using Words = Vector<uint32_t>;
+using Shorts = Vector<uint16_t>;
+// The result of a comparison: all ones or all zeros in each lane.
+using Mask = Ints;
+
+template <class T>
+JAX_CANN_INLINE T read_as(const void* source) {
+  T value;
+  std::memcpy(&value, source, sizeof value);
+  return value;
+}
+
+template <class T>
+JAX_CANN_INLINE void write_as(void* destination, T value) {
+  std::memcpy(destination, &value, sizeof value);
+}
+
+template <class To, class From>
+JAX_CANN_INLINE To bits_as(From value) {
+  static_assert(sizeof(To) == sizeof(From));
+  return read_as<To>(&value);
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

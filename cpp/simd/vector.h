@@ -1,0 +1,114 @@
+// Lane-wise arithmetic, loads and stores, written once for every instruction set.
+#pragma once
+
+#include <type_traits>
+
+#include "base/dtype.h"
+#include "base/integers.h"
+#include "simd/types.h"
+
+#include JAX_CANN_ISA_HEADER
+
+namespace jax_cann::JAX_CANN_ISA {
+
+constexpr uint32_t kAllLanes = (uint32_t{1} << kLanes) - 1;
+
+// Subtracting zero, unlike adding it, keeps the sign of -0.
+JAX_CANN_INLINE Floats splat(float value) { return value - Floats{}; }
+JAX_CANN_INLINE Ints splat(int32_t value) { return value + Ints{}; }
+
+JAX_CANN_INLINE Ints lane_numbers() {
+  constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return read_as<Ints>(kNumbers);
+}
+
+// Both give `b` where `a` is NaN.
+template <class V>
+JAX_CANN_INLINE V min(V a, V b) {
+  return a < b ? a : b;
+}
+template <class V>
+JAX_CANN_INLINE V max(V a, V b) {
+  return a > b ? a : b;
+}
+// NaN becomes `low`.
+template <class V>
+JAX_CANN_INLINE V clamp(V a, V low, V high) {
+  return min(max(a, low), high);
+}
+
+JAX_CANN_INLINE Floats keep_where(Mask mask, Floats a) {
+  return bits_as<Floats>(bits_as<Ints>(a) & mask);
+}
+JAX_CANN_INLINE Floats abs(Floats a) { return keep_where(splat(INT32_MAX), a); }
+JAX_CANN_INLINE Mask is_finite(Floats a) { return abs(a) < __builtin_inff(); }
+JAX_CANN_INLINE bool all(Mask mask) { return sign_bits(mask) == kAllLanes; }
+// Where 0 <= a < limit.
+JAX_CANN_INLINE Mask is_below(Ints a, int32_t limit) {
+  return bits_as<Words>(a) < static_cast<uint32_t>(limit);
+}
+// Truncates. Every lane must fit.
+JAX_CANN_INLINE Ints to_ints(Floats a) { return __builtin_convertvector(a, Ints); }
+
+JAX_CANN_INLINE Floats load(const float* source) { return read_as<Floats>(source); }
+JAX_CANN_INLINE Floats load(const Float16* source) { return from_float16(read_as<Shorts>(source)); }
+JAX_CANN_INLINE Floats load(const BFloat16* source) {
+  return bits_as<Floats>(widen(read_as<Shorts>(source)) << 16);
+}
+
+JAX_CANN_INLINE void store(float* destination, Floats a) { write_as(destination, a); }
+JAX_CANN_INLINE void store(Float16* destination, Floats a) { write_as(destination, to_float16(a)); }
+JAX_CANN_INLINE void store(BFloat16* destination, Floats a) {
+  const Words bits = bits_as<Words>(a);
+  const Words rounded = a == a ? bits + 0x7fff + (bits >> 16 & 1) : bits | 0x400000;
+  write_as(destination, narrow(rounded >> 16));
+}
+
+// The address may lie outside the array.
+template <class T>
+JAX_CANN_INLINE void prefetch(const T* base, int64_t offset) {
+  __builtin_prefetch(
+      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)));
+}
+
+template <class T>
+JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) {
+  JAX_CANN_UNROLL
+  for (int64_t i = 0; i < count; i += 64 / sizeof(T)) prefetch(base, offset + i);
+}
+
+// How many elements ahead to prefetch an array that is walked in order. The hardware loses track
+// of one that is visited in bursts, a tile at a time.
+constexpr int64_t kStreamAhead = 256;
+
+// Copies fewer than 2 * kPiece bytes in at most two moves. A call of memcpy would make the loops
+// around it spill their vectors.
+template <int kPiece>
+JAX_CANN_INLINE void copy_few(void* destination, const void* source, int64_t bytes) {
+  if (bytes >= kPiece) {
+    std::memcpy(destination, source, kPiece);
+    std::memcpy(static_cast<char*>(destination) + bytes - kPiece,
+                static_cast<const char*>(source) + bytes - kPiece, kPiece);
+  } else if constexpr (kPiece > 2) {
+    copy_few<kPiece / 2>(destination, source, bytes);
+  }
+}
+
+// Touches the first `count` elements only, or kLanes if that is fewer. Other lanes are 0.
+template <class T>
+JAX_CANN_INLINE Floats load_first(const T* source, int64_t count) {
+  if (__builtin_expect(count >= kLanes, true)) return load(source);
+  T padded[kLanes] = {};
+  copy_few<sizeof padded / 2>(padded, source, count * sizeof(T));
+  return load(padded);
+}
+
+template <class T>
+JAX_CANN_INLINE void store_first(T* destination, Floats a, int64_t count) {
+  if (__builtin_expect(count >= kLanes, true)) return store(destination, a);
+  T padded[kLanes];
+  store(padded, a);
+  copy_few<sizeof padded / 2>(destination, padded, count * sizeof(T));
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
