@@ -1,0 +1,84 @@
+"""Loads the C++ extension and registers its handlers with XLA."""
+
+import functools
+import importlib
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jaxlib.version
+
+from jax_cann._core import checks
+
+
+def _release(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
+
+
+def _why_missing() -> str:
+    package = Path(__file__).parent.parent
+    if (package.parent / "CMakeLists.txt").exists():
+        return (
+            f"jax_cann was imported from the source folder {package}, which has no built extension"
+            " and hides any installed copy. Run from another folder, or use `pip install -e .`"
+        )
+    return (
+        "jax-cann was installed with no C++ compiler at hand. Install GCC or Clang, then"
+        " reinstall it with `pip install --force-reinstall --no-cache-dir`"
+    )
+
+
+def _load() -> tuple[Any, str | None]:
+    try:
+        module = importlib.import_module("jax_cann._native")
+    except ModuleNotFoundError:
+        return None, _why_missing()
+    except ImportError as error:
+        return None, f"the extension does not load ({error}). Reinstall jax-cann on this machine"
+    # XLA refuses a handler that is newer than itself, and then the whole CPU backend fails.
+    if _release(module.jaxlib_version) > _release(jaxlib.version.__version__):
+        return None, (
+            f"the extension was built for jaxlib {module.jaxlib_version}, and this is"
+            f" {jaxlib.version.__version__}. Upgrade jaxlib, or reinstall jax-cann"
+        )
+    for name, handler in module.handlers().items():
+        jax.ffi.register_ffi_target(name, handler, platform="cpu")
+        jax.ffi.register_ffi_target_as_batch_partitionable(name)
+    if forced := os.environ.get("JAX_CANN_ISA", "").strip():
+        supported = module.supported_instruction_sets()
+        module.use_instruction_set(checks.option("JAX_CANN_ISA on this CPU", forced, supported))
+    return module, None
+
+
+# Handlers are registered on import, so that a saved program needs nothing more to run.
+extension, why_unavailable = _load()
+
+
+@functools.cache
+def thread_count() -> int:
+    """How many threads a large native call uses."""
+    name = "jax_cann_thread_count"
+    jax.ffi.register_ffi_target(name, extension.thread_count_handler(), platform="cpu")
+    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        return int(jax.ffi.ffi_call(name, jax.ShapeDtypeStruct((), jnp.int32))())
+
+
+def export_safety_checks() -> tuple[jax.export.DisabledSafetyCheck, ...]:
+    """The checks that `jax.export` must skip to save a program with jax-cann's custom calls.
+
+    The saved program runs wherever `jax_cann` is imported with its extension, in this release or
+    any later one.
+
+    >>> import jax, jax.numpy as jnp, jax_cann
+    >>> save = jax.export.export(
+    ...     jax.jit(jax_cann.grid_sample), disabled_checks=jax_cann.export_safety_checks()
+    ... )
+    >>> x, grid = jnp.ones((1, 1, 4, 4)), jnp.zeros((1, 1, 1, 2))
+    >>> float(jax.export.deserialize(save(x, grid).serialize()).call(x, grid).sum())
+    1.0
+    """
+    names = extension.handlers() if extension else ()
+    return tuple(jax.export.DisabledSafetyCheck.custom_call(name) for name in names)

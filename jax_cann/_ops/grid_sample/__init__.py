@@ -1,0 +1,110 @@
+"""CANN's GridSample."""
+
+import functools
+import math
+
+import jax
+from jax.typing import ArrayLike
+
+from jax_cann._core import checks
+from jax_cann._core.select import Choice, select
+from jax_cann._ops.grid_sample import primitives
+from jax_cann._ops.grid_sample.spec import Spec
+
+INTERPOLATION_MODES = ("bilinear", "nearest", "bicubic")
+PADDING_MODES = ("zeros", "border", "reflection")
+_MOST_PIXELS = 2**31 - 1
+
+
+def _check_shapes(x: checks.Operand, grid: checks.Operand, channel_last: bool) -> tuple[int, ...]:
+    """Returns the image's sizes."""
+    if x.ndim not in (4, 5):
+        layouts = (
+            "(N, H, W, C) or (N, D, H, W, C)" if channel_last else "(N, C, H, W) or (N, C, D, H, W)"
+        )
+        raise ValueError(
+            f"x must have shape {layouts}, got {x.shape}: give a single image a batch axis, and a"
+            " grey one a channel axis"
+        )
+    axes = x.ndim - 2
+    if grid.ndim != x.ndim or grid.shape[-1] != axes:
+        layout = "(N, Ho, Wo, 2)" if axes == 2 else "(N, Do, Ho, Wo, 3)"
+        raise ValueError(
+            f"grid must have shape {layout} for x of shape {x.shape}, got {grid.shape}"
+        )
+    if grid.shape[0] != x.shape[0]:
+        raise ValueError(
+            f"x and grid must have the same batch size, got {x.shape[0]} and {grid.shape[0]}: to"
+            " share one of them, vmap over the other"
+        )
+    sizes = x.shape[1:-1] if channel_last else x.shape[2:]
+    if not all(isinstance(size, int) for size in sizes):
+        raise ValueError(
+            f"x has the symbolic image size {sizes}: only its other axes may be symbolic"
+        )
+    if not 1 <= math.prod(sizes) <= _MOST_PIXELS:
+        raise ValueError(f"x must have 1 to 2^31 - 1 pixels in each plane, got the size {sizes}")
+    return sizes
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
+def _grid_sample(x: jax.Array, grid: jax.Array, spec: Spec, choice: Choice) -> jax.Array:
+    return primitives.forward(x, grid, spec=spec, choice=choice, dtype=x.dtype)[0]
+
+
+def grid_sample(
+    x: ArrayLike,
+    grid: ArrayLike,
+    interpolation_mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+    *,
+    channel_last: bool = False,
+    output_channel_last: bool | None = None,
+    scheduler_mode: int = 1,
+    lowering: str | None = None,
+) -> jax.Array:
+    """Samples images or volumes at the points of a grid, as PyTorch's `grid_sample` does.
+
+    Args:
+        x: (N, C, H, W) or (N, C, D, H, W), floating.
+        grid: (N, Ho, Wo, 2) of (x, y), or (N, Do, Ho, Wo, 3) of (x, y, z). -1 and 1 are the
+            image's edges. A float32 grid is the accurate choice for a half `x`.
+        interpolation_mode: "bilinear", "nearest" (ties go to the even pixel) or "bicubic" (2-D).
+        padding_mode: what lies outside the image: "zeros", "border" or "reflection".
+        align_corners: whether -1 and 1 are the centres of the edge pixels, not their outer sides.
+        channel_last: whether `x` has its channels last.
+        output_channel_last: whether the result does. None follows `channel_last`.
+        scheduler_mode: 0 or 1. It picks a kernel on the chips, and changes nothing here.
+        lowering: "auto", "jax" or "native". None reads `JAX_CANN_LOWERING`, and then means "auto".
+
+    Returns:
+        (N, C, Ho, Wo) or (N, C, Do, Ho, Wo), or with channels last, in the dtype of `x`.
+
+    >>> import jax.numpy as jnp, jax_cann
+    >>> row = jnp.array([10.0, 20.0, 30.0, 40.0]).reshape(1, 1, 1, 4)
+    >>> points = jnp.array([[0.0, 0.0], [1.0, 0.0]]).reshape(1, 1, 2, 2)
+    >>> jax_cann.grid_sample(row, points).ravel().tolist()
+    [25.0, 20.0]
+    """
+    image, points = checks.floats("x", x), checks.floats("grid", grid)
+    channel_last = checks.flag("channel_last", channel_last)
+    spec = Spec(
+        _check_shapes(image, points, channel_last),
+        checks.option("interpolation_mode", interpolation_mode, INTERPOLATION_MODES),
+        checks.option("padding_mode", padding_mode, PADDING_MODES),
+        checks.flag("align_corners", align_corners),
+        channel_last,
+        channel_last
+        if output_channel_last is None
+        else checks.flag("output_channel_last", output_channel_last),
+    )
+    if spec.interpolation_mode == "bicubic" and len(spec.sizes) == 3:
+        raise ValueError(
+            f"interpolation_mode='bicubic' is for 2-D images, and x has shape {image.shape}: use"
+            " 'bilinear' or 'nearest'"
+        )
+    if isinstance(scheduler_mode, jax.core.Tracer) or scheduler_mode not in (0, 1):
+        raise ValueError(f"scheduler_mode must be a static 0 or 1, got {scheduler_mode!r}")
+    choice = select("grid_sample", map(checks.dtype_of, (image, points)), lowering)
+    return _grid_sample(image, points, spec, choice)

@@ -1,0 +1,80 @@
+"""grid_sample and its two gradients as primitives."""
+
+from typing import Any
+
+import numpy as np
+
+from jax_cann._core import derivatives
+from jax_cann._core.operation import Native, Operation
+from jax_cann._core.signature import Signature
+from jax_cann._ops.grid_sample import portable
+from jax_cann._ops.grid_sample.spec import Spec
+
+
+def _signature(operands: str, result: str, spec: Spec) -> Signature:
+    pixels, points = "dhw"[-len(spec.sizes) :], "pqr"[-len(spec.sizes) :]
+    axes = {
+        "x": f"{pixels}c" if spec.channel_last else f"c{pixels}",
+        "y": f"{points}c" if spec.output_channel_last else f"c{points}",
+        "grid": f"{points}k",
+    }
+    return Signature(
+        tuple(axes[name] for name in operands.split()),
+        (axes[result],),
+        splittable=f"c{points}",
+        sizes=dict(zip(pixels, spec.sizes, strict=True)),
+    )
+
+
+def _attributes(spec: Spec) -> dict[str, Any]:
+    return {
+        "axes": np.int64(len(spec.sizes)),
+        "interpolation_mode": spec.interpolation_mode,
+        "padding_mode": spec.padding_mode,
+        "align_corners": spec.align_corners,
+        "channel_last": spec.channel_last,
+        "output_channel_last": spec.output_channel_last,
+    }
+
+
+forward = Operation(
+    "grid_sample",
+    signature=lambda spec: _signature("x grid", "y", spec),
+    portable=portable.forward,
+    native=Native("jax_cann_grid_sample_v1", _attributes),
+)
+grad_x = Operation(
+    "grid_sample_grad_x",
+    signature=lambda spec: _signature("y grid", "x", spec),
+    portable=portable.grad_x,
+    native=Native("jax_cann_grid_sample_grad_x_v1", _attributes),
+    can_sum=True,
+)
+grad_grid = Operation(
+    "grid_sample_grad_grid",
+    signature=lambda spec: _signature("y x grid", "grid", spec),
+    portable=portable.grad_grid,
+    native=Native("jax_cann_grid_sample_grad_grid_v1", _attributes),
+)
+
+
+def _is_nearest_grid(index: int, spec: Spec) -> bool:
+    return index == 1 and spec.interpolation_mode == "nearest"
+
+
+derivatives.define(
+    forward,
+    gradients={
+        0: lambda like, dy, x, grid, **how: grad_x.gradient_for(like, dy, grid, **how),
+        1: lambda like, dy, x, grid, **how: grad_grid.gradient_for(like, dy, x, grid, **how),
+    },
+    linear=[0],
+    is_constant_in=_is_nearest_grid,
+)
+derivatives.define(
+    grad_x,
+    gradients={0: lambda like, x, dy, grid, **how: forward.gradient_for(like, x, grid, **how)},
+    linear=[0],
+    is_constant_in=_is_nearest_grid,
+)
+derivatives.define(grad_grid, gradients={}, linear=[])

@@ -1,0 +1,15 @@
+"""The static arguments of a grid_sample call."""
+
+import dataclasses
+
+from jax_cann._core.signature import Shape
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    sizes: Shape  # ([D,] H, W)
+    interpolation_mode: str
+    padding_mode: str
+    align_corners: bool
+    channel_last: bool
+    output_channel_last: bool
