@@ -1,0 +1,179 @@
+"""The contenders of a grid_sample row."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jax_cann
+from benchmarks import case, grids
+from benchmarks.case import Case, Contender, peer
+
+
+@dataclasses.dataclass(frozen=True)
+class _Modes:
+    interpolation_mode: str
+    padding_mode: str
+    align_corners: bool
+    channel_last: bool
+
+    def to_pixels(self, grid: Any, sizes: Sequence[int]) -> list[Any]:
+        """One array for each axis, x first."""
+        shift = 0 if self.align_corners else 0.5
+        return [
+            (grid[..., axis] + 1) * ((size - self.align_corners) / 2) - shift
+            for axis, size in enumerate(sizes[::-1])
+        ]
+
+
+def _pytorch(modes: _Modes, x: Any, grid: Any) -> Any:
+    # Channels-last tensors are views, so PyTorch pays for no copy on the way in or out.
+    y = peer("torch").nn.functional.grid_sample(
+        x.movedim(-1, 1) if modes.channel_last else x,
+        grid,
+        modes.interpolation_mode,
+        modes.padding_mode,
+        modes.align_corners,
+    )
+    return y.movedim(1, -1) if modes.channel_last else y
+
+
+def _map_coordinates(modes: _Modes, x: jax.Array, grid: jax.Array) -> jax.Array:
+    def of_plane(plane: jax.Array, points: jax.Array) -> jax.Array:
+        return jax.scipy.ndimage.map_coordinates(
+            plane,
+            modes.to_pixels(points.astype(jnp.float32), plane.shape)[::-1],
+            order=int(modes.interpolation_mode == "bilinear"),
+            mode={"zeros": "constant", "border": "nearest"}[modes.padding_mode],
+        )
+
+    channel = -1 if modes.channel_last else 0
+    return jax.vmap(jax.vmap(of_plane, (channel, None), channel))(x, grid)
+
+
+def _onnxruntime(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
+    onnx, runtime = peer("onnx"), peer("onnxruntime")
+    make = onnx.helper
+    spatial = list(range(1, x.ndim - 1))
+    names = ["planes", "grid"], ["sampled"]
+    nodes = [
+        make.make_node(
+            "GridSample",
+            *(names if modes.channel_last else (["x", "grid"], ["y"])),
+            mode=modes.interpolation_mode.removeprefix("bi"),
+            padding_mode=modes.padding_mode,
+            align_corners=int(modes.align_corners),
+        )
+    ]
+    if modes.channel_last:
+        nodes.insert(
+            0, make.make_node("Transpose", ["x"], ["planes"], perm=[0, x.ndim - 1, *spatial])
+        )
+        nodes.append(
+            make.make_node("Transpose", ["sampled"], ["y"], perm=[0, *range(2, x.ndim), 1])
+        )
+    x_info, grid_info, y_info = (
+        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, shape in (("x", x.shape), ("grid", grid.shape), ("y", None))
+    )
+    graph = make.make_graph(nodes, "row", [x_info, grid_info], [y_info])
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 20)], ir_version=9)
+    options = runtime.SessionOptions()
+    # Or its threads would spin on through the next contender's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = runtime.InferenceSession(model.SerializeToString(), options)
+    return Contender(lambda: session.run(None, {"x": x, "grid": grid}))
+
+
+def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
+    """On OpenCV's own terms: channels last, with the maps already in pixels."""
+    cv2 = peer("cv2")
+    images = np.ascontiguousarray(x if modes.channel_last else np.moveaxis(x, 1, -1))
+    # remap takes no side of 2^15 or more.
+    points = math.prod(grid.shape[1:-1])
+    width = grid.shape[2] if grid.shape[2] < 2**15 else math.gcd(points, 1024)
+    maps = [m.reshape(len(x), -1, width) for m in modes.to_pixels(grid, images.shape[1:3])]
+    interpolation = {
+        "nearest": cv2.INTER_NEAREST,
+        "bilinear": cv2.INTER_LINEAR,
+        "bicubic": cv2.INTER_CUBIC,
+    }
+    reflection = cv2.BORDER_REFLECT_101 if modes.align_corners else cv2.BORDER_REFLECT
+    border = {
+        "zeros": cv2.BORDER_CONSTANT,
+        "border": cv2.BORDER_REPLICATE,
+        "reflection": reflection,
+    }
+    remap = functools.partial(
+        cv2.remap,
+        interpolation=interpolation[modes.interpolation_mode],
+        borderMode=border[modes.padding_mode],
+    )
+
+    def run() -> list[np.ndarray]:
+        return list(map(remap, images, *maps))
+
+    def comparable() -> list[np.ndarray]:
+        y = np.stack(run()).reshape(*grid.shape[:-1], -1)
+        return [y if modes.channel_last else np.moveaxis(y, -1, 1)]
+
+    return Contender(run, comparable)
+
+
+def _peers(modes: _Modes, x: np.ndarray, grid: np.ndarray, dy: Any) -> dict[str, Contender]:
+    peers = {}
+    if peer("torch"):
+        function = functools.partial(_pytorch, modes)
+        peers["pytorch"] = case.in_pytorch(function, (x, grid), dy, 2)
+    if modes.interpolation_mode != "bicubic" and modes.padding_mode != "reflection":
+        function = functools.partial(_map_coordinates, modes)
+        peers["map_coordinates"] = case.in_jax(function, (x, grid), dy, 2)
+    if dy is None and x.dtype == np.float32 and not case.on_gpu():
+        if peer("onnx") and peer("onnxruntime"):
+            peers["onnxruntime"] = _onnxruntime(modes, x, grid)
+        # With other channel counts OpenCV rounds positions to 1/32 pixel, and so disagrees.
+        if peer("cv2") and x.ndim == 4 and x.shape[-1 if modes.channel_last else 1] in (1, 3, 4):
+            peers["opencv"] = _opencv(modes, x, grid)
+    return peers
+
+
+def _checked_in_float32(
+    modes: _Modes, x: np.ndarray, grid: np.ndarray, dy: Any
+) -> dict[str, Contender]:
+    """Peers round every step in a half type, so their set-up is checked in float32 instead."""
+    wide = [None if array is None else array.astype(np.float32) for array in (x, grid, dy)]
+    checks = _peers(modes, *wide)  # type: ignore[arg-type]
+    return {
+        name: dataclasses.replace(contender, comparable=checks[name].run)
+        for name, contender in _peers(modes, x, grid, dy).items()
+    }
+
+
+def cases(row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
+    modes = _Modes(
+        row.get("interpolation_mode", "bilinear"),
+        row.get("padding_mode", "zeros"),
+        row.get("align_corners", False),
+        row.get("nhwc", False),
+    )
+    dtype = jnp.dtype(row.get("dtype", "float32"))
+    batch, channels, *image = row["x"]
+
+    def pictures(seed: int, sizes: Sequence[int]) -> np.ndarray:
+        shape = (batch, *sizes, channels) if modes.channel_last else (batch, channels, *sizes)
+        return case.normal(seed, shape, dtype)
+
+    x, y = pictures(1, image), pictures(2, row["out"])
+    grid = grids.make(row["grid"], batch, image, row["out"], modes.align_corners).astype(dtype)
+    sample = functools.partial(jax_cann.grid_sample, **dataclasses.asdict(modes))
+    for direction in directions:
+        dy = y if direction == "backward" else None
+        contenders = case.ours(sample, (x, grid), dy, 2)
+        contenders |= (_peers if dtype == np.float32 else _checked_in_float32)(modes, x, grid, dy)
+        contenders |= case.copy_floor(y) if dy is None else case.copy_floor(y, x, grid)
+        yield Case("grid_sample", row["name"], direction, contenders, case.tolerance_for(dtype))

@@ -1,0 +1,84 @@
+"""Times jax-cann's lowerings beside their peers."""
+
+import argparse
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from tqdm import tqdm
+
+from benchmarks import report, timing
+from benchmarks.case import peer
+
+_OPERATORS = ("grid_sample",)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help="run only the rows whose name or operator contains one of these")
+    add("--direction", type=str.lower, choices=report.DIRECTIONS, help="backward includes forward")
+    add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
+    add(
+        "--workloads", type=Path, default=Path(__file__).with_name("workloads.json"), metavar="FILE"
+    )
+    add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
+    add("--costs", action="store_true", help="also print compile time and peak memory")
+    add("--json", type=Path, metavar="FILE", help="write the results here")
+    return parser
+
+
+def _chosen_rows(workloads: dict[str, Any], names: Sequence[str]) -> list[tuple[str, Any]]:
+    return [
+        (operator, row)
+        for operator in _OPERATORS
+        for row in workloads.get(operator, [])
+        if not names or any(name.lower() in f"{operator} {row['name']}".lower() for name in names)
+    ]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    try:
+        workloads = json.loads(options.workloads.read_bytes())
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot read {options.workloads}: {error}")
+    rows = _chosen_rows(workloads, options.names)
+    if not rows:
+        known = ", ".join(row["name"] for _, row in _chosen_rows(workloads, []))
+        parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")
+    if options.rounds < 1:
+        parser.error(f"--rounds must be at least 1, got {options.rounds}")
+    if options.json and not options.json.parent.is_dir():
+        parser.error(f"cannot write {options.json}: its folder does not exist")
+    if options.device == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    elif jax.default_backend() != "gpu":
+        parser.error("--device gpu needs a GPU and a build of JAX for it")
+    for name in ("torch", "onnxruntime", "cv2"):
+        if not peer(name):
+            print(f"{name} is not installed, and is skipped", file=sys.stderr)
+
+    directions = [options.direction] if options.direction else list(report.DIRECTIONS)
+    measured = []
+    for operator, row in (progress := tqdm(rows, unit="row", leave=False, disable=None)):
+        progress.set_description(row["name"])
+        if progress.disable:
+            print(row["name"], file=sys.stderr, flush=True)
+        for case in importlib.import_module(f"benchmarks.{operator}").cases(row, directions):
+            timing.check_agreement(case)
+            measured.append(report.row(case, timing.measure(case, options.rounds)))
+
+    results = {"format": report.FORMAT_VERSION, "machine": report.machine(), "rows": measured}
+    print(report.to_text(results, options.costs))
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Checks that a row's contenders agree, then times them in turns."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from benchmarks.case import COPY_FLOOR, Case, Contender, to_numpy
+
+_TURN_SECONDS = 0.03
+# Lets the last contender's threads stop spinning.
+_PAUSE_SECONDS = 0.02
+# A point within rounding of a pixel's edge may take another tap, or another slope.
+_MOST_OUTLIERS = 2e-3
+
+
+def _results(contender: Contender) -> list[np.ndarray]:
+    return [to_numpy(result) for result in (contender.comparable or contender.run)()]
+
+
+def check_agreement(case: Case) -> None:
+    (first, reference), *others = case.contenders.items()
+    expected = _results(reference)
+    for name, contender in others:
+        if name == COPY_FLOOR:
+            continue
+        for want, got in zip(expected, _results(contender), strict=False):
+            bound = case.tolerance * (np.abs(want) + np.sqrt(np.mean(np.square(want))))
+            if want.shape != got.shape or np.mean(~(np.abs(got - want) <= bound)) > _MOST_OUTLIERS:
+                raise ValueError(f"{case.name} ({case.direction}): {name} disagrees with {first}")
+
+
+def _one_turn(run: Callable[[], Any]) -> float:
+    """The median time of a call. A first call warms the caches, unless it fills the turn."""
+    time.sleep(_PAUSE_SECONDS)
+    times: list[float] = []
+    while sum(times) < _TURN_SECONDS or (len(times) < 3 and sum(times) < 5 * _TURN_SECONDS):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:] or times)
+
+
+def measure(case: Case, rounds: int) -> dict[str, float]:
+    """Seconds per call of each contender: the median of its turns."""
+    turns: dict[str, list[float]] = {name: [] for name in case.contenders}
+    for _ in range(rounds):
+        for name, contender in case.contenders.items():
+            turns[name].append(_one_turn(contender.run))
+    return {name: statistics.median(times) for name, times in turns.items()}

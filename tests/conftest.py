@@ -1,0 +1,49 @@
+import importlib
+import os
+
+import jax
+import pytest
+
+from jax_cann._core import library
+
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 8)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
+
+
+def pytest_sessionstart():
+    if library.extension is None:
+        pytest.exit(f"The tests need the extension: {library.why_unavailable}", returncode=1)
+
+
+@pytest.fixture(autouse=True)
+def default_settings(monkeypatch):
+    for name in ("JAX_CANN_LOWERING", "JAX_CANN_TARGET"):
+        monkeypatch.delenv(name, raising=False)
+    active = library.extension.active_instruction_set()
+    yield
+    library.extension.use_instruction_set(active)
+    library.extension.force_thread_count(0)
+
+
+@pytest.fixture(params=["jax", "native"])
+def lowering(request):
+    return request.param
+
+
+@pytest.fixture(params=["jax", *INSTRUCTION_SETS])
+def backend(request):
+    """The value of `lowering`: "jax", then "native" on each instruction set that this CPU has."""
+    if request.param == "jax":
+        return "jax"
+    library.extension.use_instruction_set(request.param)
+    return "native"
+
+
+@pytest.fixture(scope="session")
+def torch():
+    if os.environ.get("JAX_CANN_REQUIRE_TORCH"):
+        return importlib.import_module("torch")
+    return pytest.importorskip("torch")

@@ -1,0 +1,38 @@
+import re
+
+import matplotlib.image
+import pytest
+
+from jax_cann._cli import main
+from jax_cann._core import library
+
+
+def test_demo(tmp_path, capsys):
+    picture = tmp_path / "my demo.png"
+    main(["demo", "--output", str(picture)])
+    figures = dict(re.findall(r"^  (\w+) +([\d.]+)", capsys.readouterr().out, re.M))
+    assert float(figures["after"]) < 8 < 35 < float(figures["before"])
+    assert {"jax", "native"} <= set(figures)
+    assert matplotlib.image.imread(picture).shape[1] == 1200
+
+
+def test_demo_explains_an_unwritable_picture(tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["demo", "--output", str(tmp_path / "missing" / "demo.png")])
+    assert "cannot save" in capsys.readouterr().err
+
+
+def test_info(capsys):
+    main(["info"])
+    text = capsys.readouterr().out
+    assert re.search(r"extension +loaded", text)
+    assert re.search(rf"instruction set +{library.extension.active_instruction_set()} ", text)
+    assert re.search(r"threads +[1-9]", text)
+
+
+def test_info_says_why_the_extension_is_missing(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(library, "extension", None)
+        patch.setattr(library, "why_unavailable", library._why_missing())
+        main(["info"])
+    assert re.search("not loaded, because .*pip install", capsys.readouterr().out)
