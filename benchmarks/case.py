@@ -12,9 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jax_cann._core import library
-
-OURS = ("native", "jax")
+OURS = ("auto", "native", "jax")
 COPY_FLOOR = "copy floor"
 
 
@@ -53,7 +51,7 @@ def jitted(function: Callable[..., Sequence[Any]], *arguments: Any) -> Contender
     placed = jax.device_put(arguments)
     compiled_function = jax.jit(function)
     start = time.perf_counter()
-    memory = compiled_function.lower(*placed).compile().memory_analysis()
+    memory: Any = compiled_function.lower(*placed).compile().memory_analysis()
     return Contender(
         lambda: jax.block_until_ready(compiled_function(*placed)),
         compile_seconds=time.perf_counter() - start,
@@ -88,15 +86,15 @@ def in_jax(
     return jitted(with_gradients(function, count), dy, *arguments)
 
 
-def ours(
-    function: Callable[..., jax.Array], arguments: Sequence[Any], dy: Any = None, count: int = 1
-) -> dict[str, Contender]:
-    """`in_jax` for each of our lowerings that runs here."""
-    lowerings = ["jax"] if on_gpu() or library.extension is None else OURS
-    return {
-        lowering: in_jax(functools.partial(function, lowering=lowering), arguments, dy, count)
-        for lowering in lowerings
-    }
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    """One row's call. Gradients are taken in the first `moving` arguments."""
+
+    function: Callable[..., jax.Array]  # ours, which takes `lowering`
+    arguments: Sequence[np.ndarray]
+    # The peers of the forward pass, or given dy, of forward plus backward.
+    peers: Callable[[np.ndarray | None], dict[str, Contender]]
+    moving: int = 1
 
 
 def _to_tensor(array: np.ndarray) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,7 @@ import numpy as np
 
 import jax_cann
 from benchmarks import case, grids
-from benchmarks.case import Case, Contender, peer
+from benchmarks.case import Contender, Workload, peer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -154,7 +154,7 @@ def _checked_in_float32(
     }
 
 
-def cases(row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
+def workload(row: dict[str, Any]) -> Workload:
     modes = _Modes(
         row.get("interpolation_mode", "bilinear"),
         row.get("padding_mode", "zeros"),
@@ -163,17 +163,8 @@ def cases(row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
     )
     dtype = jnp.dtype(row.get("dtype", "float32"))
     batch, channels, *image = row["x"]
-
-    def pictures(seed: int, sizes: Sequence[int]) -> np.ndarray:
-        shape = (batch, *sizes, channels) if modes.channel_last else (batch, channels, *sizes)
-        return case.normal(seed, shape, dtype)
-
-    x, y = pictures(1, image), pictures(2, row["out"])
+    x = case.normal(1, (batch, *image, channels) if modes.channel_last else row["x"], dtype)
     grid = grids.make(row["grid"], batch, image, row["out"], modes.align_corners).astype(dtype)
+    peers = _peers if dtype == np.float32 else _checked_in_float32
     sample = functools.partial(jax_cann.grid_sample, **dataclasses.asdict(modes))
-    for direction in directions:
-        dy = y if direction == "backward" else None
-        contenders = case.ours(sample, (x, grid), dy, 2)
-        contenders |= (_peers if dtype == np.float32 else _checked_in_float32)(modes, x, grid, dy)
-        contenders |= case.copy_floor(y) if dy is None else case.copy_floor(y, x, grid)
-        yield Case("grid_sample", row["name"], direction, contenders, case.tolerance_for(dtype))
+    return Workload(sample, (x, grid), functools.partial(peers, modes, x, grid), moving=2)

@@ -8,7 +8,7 @@ Builder = Callable[[np.random.Generator, int, np.ndarray, Sequence[int]], np.nda
 
 
 def _steps(out: Sequence[int]) -> np.ndarray:
-    return np.stack(np.indices(out)[::-1], -1).astype(np.float64)
+    return np.moveaxis(np.indices(out)[::-1], 0, -1).astype(np.float64)
 
 
 def _identity(sizes: np.ndarray, out: Sequence[int]) -> np.ndarray:

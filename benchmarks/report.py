@@ -17,7 +17,11 @@ from jax_cann._core import library
 from jax_cann._core.table import format_table
 
 FORMAT_VERSION = 1
-DIRECTIONS = {"forward": "forward", "backward": "forward plus backward"}
+DIRECTIONS = {
+    "forward": "forward",
+    "backward": "forward plus backward",
+    "fused": "followed by a weighted sum",
+}
 Row = dict[str, Any]
 
 
@@ -81,6 +85,7 @@ def _speed_table(rows: Sequence[Row]) -> str:
     )
     ratios = {
         "vs fastest peer": [speed_up(row) for row in rows],
+        "vs jax": [speed_up(row, "jax") for row in rows if row["direction"] == "fused"],
         "vs pytorch": [speed_up(row, "pytorch") for row in rows],
         "jax vs map_coordinates": [speed_up(row, "map_coordinates", "jax") for row in rows],
     }
@@ -113,7 +118,7 @@ def to_text(results: dict[str, Any], costs: bool = False) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in host["versions"].items())
     parts = [
         f"{host['cpu']}, {host['instruction_set']}, {host['threads']} threads,"
-        f" device {host['device']}\n{versions}"
+        f" device {host['device']}, target {results['target']}\n{versions}"
     ]
     for title, rows in groups(results["rows"]):
         parts += [title, _speed_table(rows), *([_cost_table(rows)] if costs else [])]

@@ -1,7 +1,6 @@
 """Times jax-cann's lowerings beside their peers."""
 
 import argparse
-import importlib
 import json
 import sys
 from collections.abc import Sequence
@@ -11,22 +10,28 @@ from typing import Any
 import jax
 from tqdm import tqdm
 
+import jax_cann
 from benchmarks import report, timing
 from benchmarks.case import peer
-
-_OPERATORS = ("grid_sample",)
+from benchmarks.rows import OPERATORS, cases_of
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help="run only the rows whose name or operator contains one of these")
-    add("--direction", type=str.lower, choices=report.DIRECTIONS, help="backward includes forward")
+    add(
+        "--direction",
+        type=str.lower,
+        choices=report.DIRECTIONS,
+        help="backward includes forward; fused puts our lowerings inside a larger function",
+    )
     add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
     add(
         "--workloads", type=Path, default=Path(__file__).with_name("workloads.json"), metavar="FILE"
     )
     add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
+    add("--target", default="host", help='a chip, whose routing the contender "auto" then follows')
     add("--costs", action="store_true", help="also print compile time and peak memory")
     add("--json", type=Path, metavar="FILE", help="write the results here")
     return parser
@@ -35,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
 def _chosen_rows(workloads: dict[str, Any], names: Sequence[str]) -> list[tuple[str, Any]]:
     return [
         (operator, row)
-        for operator in _OPERATORS
+        for operator in OPERATORS
         for row in workloads.get(operator, [])
         if not names or any(name.lower() in f"{operator} {row['name']}".lower() for name in names)
     ]
@@ -56,6 +61,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"--rounds must be at least 1, got {options.rounds}")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"cannot write {options.json}: its folder does not exist")
+    try:
+        target = jax_cann.targets.get(options.target)
+    except ValueError as error:
+        parser.error(str(error))
     if options.device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     elif jax.default_backend() != "gpu":
@@ -64,17 +73,23 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if not peer(name):
             print(f"{name} is not installed, and is skipped", file=sys.stderr)
 
-    directions = [options.direction] if options.direction else list(report.DIRECTIONS)
+    directions = [options.direction] if options.direction else ["forward", "backward"]
     measured = []
     for operator, row in (progress := tqdm(rows, unit="row", leave=False, disable=None)):
         progress.set_description(row["name"])
         if progress.disable:
             print(row["name"], file=sys.stderr, flush=True)
-        for case in importlib.import_module(f"benchmarks.{operator}").cases(row, directions):
-            timing.check_agreement(case)
-            measured.append(report.row(case, timing.measure(case, options.rounds)))
+        with jax_cann.use_target(target):
+            for case in cases_of(operator, row, directions):
+                timing.check_agreement(case)
+                measured.append(report.row(case, timing.measure(case, options.rounds)))
 
-    results = {"format": report.FORMAT_VERSION, "machine": report.machine(), "rows": measured}
+    results = {
+        "format": report.FORMAT_VERSION,
+        "machine": report.machine(),
+        "target": target.name,
+        "rows": measured,
+    }
     print(report.to_text(results, options.costs))
     if options.json:
         options.json.write_text(json.dumps(results, indent=1) + "\n")

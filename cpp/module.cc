@@ -7,12 +7,17 @@
 
 namespace jax_cann {
 
+std::vector<Handler> dropout_handlers();
+std::vector<Handler> extract_glimpse_handlers();
+std::vector<Handler> ger_handlers();
 std::vector<Handler> grid_sample_handlers();
+std::vector<Handler> stack_group_points_handlers();
 
 namespace {
 
 constexpr std::vector<Handler> (*kOperators[])() = {
-    grid_sample_handlers,
+    dropout_handlers,     extract_glimpse_handlers,    ger_handlers,
+    grid_sample_handlers, stack_group_points_handlers,
 };
 
 // Only a running call can see XLA's thread pool.

@@ -13,6 +13,16 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
 
 
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="every pure-JAX combination")
+    parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
+
+
+@pytest.fixture
+def exhaustive(request):
+    return request.config.getoption("--exhaustive")
+
+
 def pytest_sessionstart():
     if library.extension is None:
         pytest.exit(f"The tests need the extension: {library.why_unavailable}", returncode=1)

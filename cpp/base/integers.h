@@ -19,6 +19,10 @@ struct Range {
   constexpr Range from(int64_t first, int64_t count) const {
     return {first, least(first + count, end)};
   }
+  // Its size is 0 or less where the two do not meet.
+  constexpr Range within(Range other) const {
+    return {most(begin, other.begin), least(end, other.end)};
+  }
 };
 
 }  // namespace jax_cann

@@ -13,6 +13,8 @@ JAX_CANN_INLINE Floats round(Floats a) { return vrndnq_f32(a); }
 JAX_CANN_INLINE Floats floor(Floats a) { return vrndmq_f32(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return vaddvq_s32((a >> 31) & Ints{1, 2, 4, 8}); }
 
+JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return vmull_n_u32(vmovn_u64(a), b); }
+
 JAX_CANN_INLINE Words widen(Shorts a) { return vmovl_u16(a); }
 JAX_CANN_INLINE Shorts narrow(Words a) { return vmovn_u32(a); }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return vcvt_f32_f16(vreinterpret_f16_u16(a)); }

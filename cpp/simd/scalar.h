@@ -27,6 +27,9 @@ JAX_CANN_INLINE uint32_t sign_bits(Ints a) {
   return (a[0] < 0) | (a[1] < 0) << 1 | (a[2] < 0) << 2 | (a[3] < 0) << 3;
 }
 
+// The full product of each lane's low 32 bits.
+JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return (a & 0xffffffff) * b; }
+
 JAX_CANN_INLINE Words widen(Shorts a) { return __builtin_convertvector(a, Words); }
 // Every lane must be below 2^16.
 JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }

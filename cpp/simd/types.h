@@ -23,6 +23,7 @@ using Vector = typename VectorOf<T, kCount>::Type;
 using Floats = Vector<float>;
 using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
+using Longs = Vector<uint64_t, kLanes / 2>;
 using Shorts = Vector<uint16_t>;
 // The result of a comparison: all ones or all zeros in each lane.
 using Mask = Ints;

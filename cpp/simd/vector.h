@@ -56,6 +56,13 @@ JAX_CANN_INLINE Floats load(const BFloat16* source) {
   return bits_as<Floats>(widen(read_as<Shorts>(source)) << 16);
 }
 
+JAX_CANN_INLINE Floats load_splat(const float* source) { return splat(*source); }
+template <class Half>
+JAX_CANN_INLINE Floats load_splat(const Half* source) {
+  const Shorts halves = Shorts{} + static_cast<uint16_t>(*source);
+  return load(reinterpret_cast<const Half*>(&halves));
+}
+
 JAX_CANN_INLINE void store(float* destination, Floats a) { write_as(destination, a); }
 JAX_CANN_INLINE void store(Float16* destination, Floats a) { write_as(destination, to_float16(a)); }
 JAX_CANN_INLINE void store(BFloat16* destination, Floats a) {
@@ -81,8 +88,8 @@ JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) 
 // of one that is visited in bursts, a tile at a time.
 constexpr int64_t kStreamAhead = 256;
 
-// Copies fewer than 2 * kPiece bytes in at most two moves. A call of memcpy would make the loops
-// around it spill their vectors.
+// Copies an even number of bytes, up to 2 * kPiece, in two moves. A call of memcpy would make the
+// loops around it spill their vectors.
 template <int kPiece>
 JAX_CANN_INLINE void copy_few(void* destination, const void* source, int64_t bytes) {
   if (bytes >= kPiece) {

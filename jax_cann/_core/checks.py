@@ -1,6 +1,8 @@
 """Argument checks whose messages name the argument, what it was and what would work."""
 
 import difflib
+import functools
+import operator
 from collections.abc import Collection
 from typing import Any
 
@@ -15,18 +17,69 @@ HALF_AND_SINGLE = (np.dtype(np.float32), np.dtype(np.float16), np.dtype(jnp.bflo
 FLOATS = (*HALF_AND_SINGLE, np.dtype(np.float64))
 
 
-def dtype_of(array: Operand) -> np.dtype:
-    """The dtype that JAX will give `array`: without x64, 64-bit types become 32-bit."""
-    return jax.dtypes.canonicalize_dtype(array.dtype, allow_extended_dtype=True)
+@functools.cache
+def name_of(dtype: np.dtype) -> str:
+    """NumPy takes microseconds to spell a dtype's name, which shows in an eager call."""
+    return dtype.name
+
+
+def dtype_name(*arrays: Operand) -> str:
+    """Of the wider dtype that JAX will give these floating arrays."""
+    names = {name_of(jax.dtypes.canonicalize_dtype(array.dtype)) for array in arrays}
+    return names.pop() if len(names) == 1 else "float64" if "float64" in names else "float32"
 
 
 def array(name: str, value: Any) -> Operand:
-    if isinstance(value, jax.Array) or (type(value) is np.ndarray and value.dtype.isnative):
+    if isinstance(value, jax.Array):
         return value
-    try:
+    if isinstance(value, list | tuple) and any(
+        isinstance(x, jax.Array) for x in jax.tree.leaves(value)
+    ):
         return jnp.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be an array, got {type(value).__name__}: {error}") from None
+    try:
+        converted = np.asarray(value)
+    except ValueError as error:
+        raise TypeError(f"{name} must be an array, got a ragged {type(value).__name__}") from error
+    if np.ma.isMaskedArray(value):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost: use {name}.filled(0)")
+    if converted.dtype.kind in "OSUMm":
+        raise TypeError(f"{name} must be an array, got {type(value).__name__}")
+    return (
+        converted
+        if converted.dtype.isnative
+        else converted.astype(converted.dtype.newbyteorder("="))
+    )
+
+
+def integers(name: str, value: Any) -> Operand:
+    checked = array(name, value)
+    if isinstance(value, list | tuple) and checked.size == 0:
+        return checked.astype(np.int32)
+    if not jnp.issubdtype(checked.dtype, jnp.integer):
+        raise TypeError(f"{name} has dtype {checked.dtype}, but must hold integers: cast it")
+    return checked
+
+
+def reals(name: str, value: Any) -> Operand:
+    checked = array(name, value)
+    if checked.dtype not in FLOATS and not jnp.issubdtype(checked.dtype, jnp.integer):
+        raise TypeError(f"{name} has dtype {checked.dtype}, but must hold real numbers: cast it")
+    return checked
+
+
+def key(name: str, value: Any) -> Operand:
+    """One PRNG key, typed or raw."""
+    checked = array(name, value)
+    is_typed = jnp.issubdtype(checked.dtype, jax.dtypes.prng_key)
+    if not is_typed and (checked.dtype != np.uint32 or checked.ndim == 0):
+        raise TypeError(
+            f"{name} must be a PRNG key, such as jax.random.key(0), got dtype {checked.dtype}"
+        )
+    if checked.ndim != (0 if is_typed else 1):
+        raise ValueError(
+            f"{name} must be one key, got shape {checked.shape}: use jax.vmap for several"
+        )
+    return checked
 
 
 def floats(name: str, value: Any) -> Operand:
@@ -62,9 +115,35 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def suggestion(word: str, options: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(word, options, n=1)
-    return f"; did you mean {nearest[0]!r}?" if nearest else ""
+def sizes(name: str, value: Any) -> tuple[Any, ...]:
+    """A static sequence of sizes. Symbolic ones pass."""
+    static(name, value)
+    try:
+        checked = tuple(
+            size if jax.export.is_symbolic_dim(size) else operator.index(size) for size in value
+        )
+    except TypeError:
+        raise TypeError(f"{name} must be a sequence of integers, got {value!r}") from None
+    if any(size < 0 for size in checked):
+        raise ValueError(f"{name} must have no negative size, got {checked}")
+    return checked
+
+
+def fixed_sizes(name: str, image: tuple[Any, ...]) -> tuple[int, ...]:
+    if not all(isinstance(size, int) for size in image):
+        raise ValueError(
+            f"{name} has the symbolic image size {image}: only its other axes may be symbolic"
+        )
+    return image
+
+
+def at_most(what: str, count: Any, limit: int) -> None:
+    if isinstance(count, int) and count > limit:
+        raise ValueError(f"{what} must be at most {limit:,}, got {count:,}: split the call")
+
+
+def nearest(word: str, options: Collection[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word, options, n=1)), None)
 
 
 def option(name: str, value: Any, options: Collection[str]) -> str:
@@ -75,4 +154,5 @@ def option(name: str, value: Any, options: Collection[str]) -> str:
     message = f"{name} must be one of {', '.join(map(repr, options))}, got {value!r}"
     if word is None:
         raise TypeError(message)
-    raise ValueError(message + suggestion(word, options))
+    hint = nearest(word, options)
+    raise ValueError(f"{message}; did you mean {hint!r}?" if hint else message)

@@ -86,7 +86,7 @@ def lower(
     """The lowering of a primitive whose operands and results are those of the handler `target`."""
     results: Sequence[Any] = context.avals_out
     operands: Sequence[Any] = context.avals_in
-    params = {"target": target, "attributes": tuple(attributes.items())}
+    params: dict[str, Any] = {"target": target, "attributes": tuple(attributes.items())}
     devices = _automatic_devices(context)
     sizes = [size for aval in (*operands, *results) for size in aval.shape]
     if devices == 1 or not all(isinstance(size, int) and size > 0 for size in sizes):

@@ -172,3 +172,15 @@ def define(
 
     _define_jvp(operation, is_constant_in, shortcut)
     ad.primitive_transposes[operation.primitive] = transpose
+
+
+def define_transposes(first: Operation, second: Operation) -> None:
+    """For operations that are linear in their first operand, and each other's transpose."""
+
+    def by_way_of(other: Operation) -> Gradient:
+        return lambda like, cotangent, _, *rest, **how: other.gradient_for(
+            like, cotangent, *rest, **how
+        )
+
+    define(first, gradients={0: by_way_of(second)}, linear=[0])
+    define(second, gradients={0: by_way_of(first)}, linear=[0])

@@ -12,6 +12,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
 from jax_cann._core import custom_call, sharding
+from jax_cann._core.checks import HALF_AND_SINGLE
 from jax_cann._core.select import Choice
 from jax_cann._core.signature import Shape, Signature, broadcast
 
@@ -25,8 +26,16 @@ class Native:
 
 
 def accumulator_dtype(*dtypes: Any) -> np.dtype:
-    """Half types are computed in float32."""
-    return np.dtype(np.float64 if np.dtype(np.float64) in dtypes else np.float32)
+    """Half types are computed in float32. Several dtypes must all be floating, or all the same."""
+    return max(
+        (np.dtype(np.float32 if d in HALF_AND_SINGLE else d) for d in dtypes),
+        key=lambda d: d.itemsize,
+    )
+
+
+def widen(*arrays: jax.Array) -> list[jax.Array]:
+    dtype = accumulator_dtype(*(array.dtype for array in arrays))
+    return [array.astype(dtype) for array in arrays]
 
 
 class Operation:
@@ -88,7 +97,7 @@ class Operation:
         """The result in the dtype and batch shape of `like`, summed where that is shared."""
         batch = self.signature(spec).batch(operands)
         summed = tuple(axis for axis, size in enumerate(batch) if like.shape[axis] == 1 != size)
-        call = functools.partial(self, *operands, spec=spec, choice=choice)
+        call = functools.partial(self, *operands, spec=spec, choice=choice.for_gradient())
         if self.can_sum or not summed:
             (gradient,) = call(dtype=like.dtype, summed=summed)
         else:

@@ -1,16 +1,37 @@
-"""Settles, while tracing, how a call will run."""
+"""Settles, while tracing, how a call will run: its route, compute dtype and lowering."""
 
 import dataclasses
 import functools
+import itertools
 import os
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable
 
-import numpy as np
+import jax
+import jax.numpy as jnp
+from jax import lax
 
-from jax_cann._core import checks, library
+from jax_cann import targets
+from jax_cann._core import checks, context, library, messages
+from jax_cann.targets._chips import HOST
+from jax_cann.targets._routing import BACKWARD, FORWARD, route, way_out
+from jax_cann.targets._rules import AI_CORE, AI_CPU, Call
 
-LOWERINGS = ("auto", "jax", "native")
+_NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
+# XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
+_FASTER_IN_PURE_JAX = ("ger",)
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A call with everything that routing it needs."""
+
+    call: Call
+    site: messages.Site
+    target: targets.Target
+    lowering: str
+    settings: context.Settings
+    # Tells `explain` which primitives come from one call.
+    number: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,37 +40,121 @@ class Choice:
 
     # "auto" is left for the platform to settle: the custom call on a CPU, else pure JAX.
     lowering: str
+    # On a chip, floating inputs are cast to this, and the result back.
+    compute_dtype: str | None = None
+    # None on the host, so that calls from different lines share one compilation.
+    request: Request | None = None
+    direction: str = FORWARD
+
+    def __repr__(self) -> str:
+        return self.lowering + (f" on {self.request.target.name}" if self.request else "")
+
+    def for_gradient(self) -> "Choice":
+        """Gradients have routes of their own."""
+        if self.request is None or self.direction == BACKWARD:
+            return self
+        if self.request.call.kernel == "ger":
+            # Two matrix-vector products, which every chip has.
+            return Choice(self.lowering)
+        return _routed(self.request, BACKWARD)
+
+    def cast_in(self, x: jax.Array) -> jax.Array:
+        return _cast(x, self.compute_dtype or x.dtype)
+
+    def cast_out(self, y: jax.Array, dtype: jnp.dtype) -> jax.Array:
+        return _cast(y, dtype)
+
+    def run(self, function: Callable[..., jax.Array], *floats: jax.Array) -> jax.Array:
+        """Calls `function` in the compute dtype, and casts its result like the first argument."""
+        return self.cast_out(function(*map(self.cast_in, floats)), floats[0].dtype)
+
+
+def _cast(x: jax.Array, dtype: jnp.dtype | str) -> jax.Array:
+    if x.dtype == dtype:
+        return x
+    # Without a barrier on the narrow side, XLA may skip a rounding to keep excess precision.
+    if jnp.dtype(dtype).itemsize < x.dtype.itemsize:
+        return lax.optimization_barrier(x.astype(dtype))
+    return lax.optimization_barrier(x).astype(dtype)
+
+
+def lowering_for(call: Call, asked: str, route_name: str) -> str:
+    """What `asked` comes to on a route, leaving the platform aside."""
+    if asked != "auto":
+        return asked
+    wants_native = route_name == AI_CORE or (
+        route_name == HOST.name and call.kernel not in _FASTER_IN_PURE_JAX
+    )
+    return "auto" if wants_native and call.dtype in _NATIVE_DTYPES else "jax"
 
 
 @functools.cache
 def _warn_once_of_missing_extension() -> None:
-    warnings.warn(
+    message = (
         f"jax-cann is using its slower pure-JAX lowering, because {library.why_unavailable}."
-        " Pass lowering='jax' or set JAX_CANN_LOWERING=jax to silence this.",
-        RuntimeWarning,
-        stacklevel=4,
+        " Pass lowering='jax' or set JAX_CANN_LOWERING=jax to silence this."
     )
+    messages.warn_at(messages.call_site(), message, RuntimeWarning)
 
 
-def select(op: str, dtypes: Iterable[np.dtype], lowering: str | None) -> Choice:
-    if lowering is None:
-        from_environment = os.environ.get("JAX_CANN_LOWERING", "").strip() or "auto"
-        lowering = checks.option("JAX_CANN_LOWERING", from_environment, LOWERINGS)
-    else:
-        lowering = checks.option("lowering", lowering, LOWERINGS)
-    if lowering == "jax":
-        return Choice("jax")
-    for dtype in dtypes:
-        if dtype not in checks.HALF_AND_SINGLE:
-            if lowering == "auto":
-                return Choice("jax")
-            raise TypeError(
-                f"{op} has no native kernel for {dtype}: cast to float32, float16 or bfloat16,"
-                " or use lowering='jax'"
+def _available(call: Call, lowering: str) -> str:
+    if lowering == "native" and call.dtype not in _NATIVE_DTYPES:
+        raise TypeError(
+            f"{call.op} has no native kernel for {call.dtype}: cast to float32, float16 or"
+            " bfloat16, or use lowering='jax'"
+        )
+    if lowering == "jax" or library.extension is not None:
+        return lowering
+    if lowering == "native":
+        raise RuntimeError(f"lowering='native' is unavailable: {library.why_unavailable}")
+    _warn_once_of_missing_extension()
+    return "jax"
+
+
+def _routed(request: Request, direction: str) -> Choice:
+    call, settings = request.call, request.settings
+    if settings.explaining:
+        return Choice("jax", None, request, direction)
+    question = (call, request.target, settings.precision_mode, direction)
+    routing = route(*question)
+    if routing.route != AI_CORE:
+        subject = call.op if direction == FORWARD else f"the gradient of {call.op}"
+        fate = "falls onto the slow AI CPU of" if routing.route == AI_CPU else "has no kernel on"
+        message = (
+            f"{subject} {fate} {request.target.name}: {routing.reason}."
+            f" The way out: {way_out(*question)}."
+        )
+        if settings.strict:
+            raise messages.UnsupportedOnTargetError(
+                f"{message} ({request.site.file}:{request.site.line})"
             )
-    if library.extension is None:
-        if lowering == "native":
-            raise RuntimeError(f"lowering='native' is unavailable: {library.why_unavailable}")
-        _warn_once_of_missing_extension()
-        return Choice("jax")
-    return Choice(lowering)
+        messages.warn_once_at(request.site, message, messages.TargetFallbackWarning)
+    lowering = _available(call, lowering_for(call, request.lowering, routing.route))
+    return Choice(lowering, routing.compute_dtype, request, direction)
+
+
+_call_numbers = itertools.count(1)
+
+
+def _target_of_environment() -> targets.Target:
+    try:
+        return targets.get(os.environ.get("JAX_CANN_TARGET", "").strip() or HOST)
+    except ValueError as error:
+        raise ValueError(f"JAX_CANN_TARGET: {error}") from None
+
+
+def select(call: Call, lowering: str | None, target: str | targets.Target | None) -> Choice:
+    """An argument beats the context, which beats the environment."""
+    settings = context.current()
+    if lowering is not None:
+        asked = checks.option("lowering", lowering, context.LOWERINGS)
+    else:
+        variable = os.environ.get("JAX_CANN_LOWERING", "").strip() or "auto"
+        asked = settings.lowering or checks.option("JAX_CANN_LOWERING", variable, context.LOWERINGS)
+    chip = (
+        targets.get(target) if target is not None else settings.target or _target_of_environment()
+    )
+    if chip == HOST and not settings.explaining:
+        return Choice(_available(call, lowering_for(call, asked, HOST.name)))
+    number = next(_call_numbers) if settings.explaining else 0
+    return _routed(Request(call, messages.call_site(), chip, asked, settings, number), FORWARD)

@@ -45,6 +45,33 @@ def is_explicitly_sharded(operands: Sequence[jax.Array]) -> bool:
     return any(any(jax.typeof(operand).sharding.spec) for operand in operands)
 
 
+def _resharded(x: jax.Array, spec: Sequence[Any], mesh: Any) -> jax.Array:
+    if tuple(jax.typeof(x).sharding.spec) == tuple(spec):
+        return x
+    return jax.sharding.reshard(x, NamedSharding(mesh, PartitionSpec(*spec)))
+
+
+def like(model: jax.Array, x: jax.Array) -> jax.Array:
+    """x, sharded on explicit axes as `model` is."""
+    own = jax.typeof(model).sharding
+    return _resharded(x, own.spec, _mesh([jax.typeof(model), jax.typeof(x)]))
+
+
+def only_along(x: jax.Array, leading: int) -> jax.Array:
+    """Gathers the explicit sharding of all but the `leading` axes, so that those can be merged."""
+    own = jax.typeof(x).sharding
+    return _resharded(x, [*tuple(own.spec)[:leading], *[None] * (x.ndim - leading)], own.mesh)
+
+
+def reshape_like(model: jax.Array, x: jax.Array) -> jax.Array:
+    if not is_explicitly_sharded([model, x]):
+        return x.reshape(model.shape)
+    mesh = _mesh([jax.typeof(model), jax.typeof(x)])
+    return lax.reshape(
+        x, model.shape, out_sharding=NamedSharding(mesh, jax.typeof(model).sharding.spec)
+    )
+
+
 def shard_by_shard(
     function: Callable[..., Sequence[jax.Array]],
     signature: Signature,

@@ -60,11 +60,16 @@ def check(torch, lowering, x, grid, modes, layouts=LAYOUTS):
 @pytest.mark.parametrize("align_corners", [False, True])
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
-def test_every_combination(torch, lowering, axes, interpolation, padding, align_corners, dtype):
+def test_every_combination(
+    torch, exhaustive, lowering, axes, interpolation, padding, align_corners, dtype
+):
     x = normal(0, (2, 3, *(4, 6, 7)[-axes:]), dtype)
     grid = uniform(1, (2, *(2, 5, 9)[-axes:], axes), 1.6, dtype)
     grid[1] *= 3
-    check(torch, lowering, x, grid, (interpolation, padding, align_corners))
+    # Pure JAX takes seconds to compile, so by default its layouts take turns.
+    turn = (2 * DTYPES.index(dtype) + align_corners) % len(LAYOUTS)
+    layouts = LAYOUTS if exhaustive or lowering == "native" else [LAYOUTS[turn]]
+    check(torch, lowering, x, grid, (interpolation, padding, align_corners), layouts)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -82,10 +87,13 @@ def test_channel_counts_over_several_tiles(torch, axes, interpolation, channels,
 @pytest.mark.parametrize("align_corners", [False, True])
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize("sizes", [(1, 1), (1, 2), (3, 1), (2, 1, 3), (1, 2, 1)], ids=str)
-def test_axes_narrower_than_the_stencil(torch, lowering, sizes, padding, align_corners):
+def test_axes_narrower_than_the_stencil(torch, exhaustive, lowering, sizes, padding, align_corners):
+    if lowering == "jax" and sizes != (1, 2) and not exhaustive:
+        pytest.skip("needs --exhaustive")
+    layouts = LAYOUTS[::3] if lowering == "native" else LAYOUTS[:1]
     x, grid = normal(0, (1, 2, *sizes)), uniform(1, (1, *(2, 4, 8)[-len(sizes) :], len(sizes)), 5)
     for interpolation in [mode for axes, mode in STENCILS if axes == len(sizes)]:
-        check(torch, lowering, x, grid, (interpolation, padding, align_corners), LAYOUTS[::3])
+        check(torch, lowering, x, grid, (interpolation, padding, align_corners), layouts)
 
 
 @pytest.mark.parametrize("channels", [1, 3, 40])

@@ -60,15 +60,12 @@ void for_each_tile(const GridSample& params, const Planner<S>& planner, const Wo
       least(params.points, S::kTilePoints) * (4 + 0.3 * S::kTaps * (channels + 1));
 
   const auto walk = [&](Range slab, auto source_of) {
-    workers.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
-      for (int64_t visit = range.begin / tiles; visit * tiles < range.end; ++visit) {
-        const int64_t image = slab.begin + visit / sharers;
-        const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
-        const Source source = source_of(image);
-        const int64_t end = least(range.end - visit * tiles, tiles);
-        for (int64_t tile = most(range.begin - visit * tiles, 0); tile < end; ++tile) {
-          body(source, entry, Range{0, params.points}.from(tile * S::kTilePoints, S::kTilePoints));
-        }
+    workers.for_runs(slab.size() * sharers, tiles, cycles_per_tile, [&](int64_t visit, Range run) {
+      const int64_t image = slab.begin + visit / sharers;
+      const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
+      const Source source = source_of(image);
+      for (int64_t tile = run.begin; tile < run.end; ++tile) {
+        body(source, entry, Range{0, params.points}.from(tile * S::kTilePoints, S::kTilePoints));
       }
     });
   };

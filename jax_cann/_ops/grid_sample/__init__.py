@@ -10,6 +10,8 @@ from jax_cann._core import checks
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.grid_sample import primitives
 from jax_cann._ops.grid_sample.spec import Spec
+from jax_cann.targets import Target
+from jax_cann.targets._rules import Call
 
 INTERPOLATION_MODES = ("bilinear", "nearest", "bicubic")
 PADDING_MODES = ("zeros", "border", "reflection")
@@ -37,11 +39,7 @@ def _check_shapes(x: checks.Operand, grid: checks.Operand, channel_last: bool) -
             f"x and grid must have the same batch size, got {x.shape[0]} and {grid.shape[0]}: to"
             " share one of them, vmap over the other"
         )
-    sizes = x.shape[1:-1] if channel_last else x.shape[2:]
-    if not all(isinstance(size, int) for size in sizes):
-        raise ValueError(
-            f"x has the symbolic image size {sizes}: only its other axes may be symbolic"
-        )
+    sizes = checks.fixed_sizes("x", x.shape[1:-1] if channel_last else x.shape[2:])
     if not 1 <= math.prod(sizes) <= _MOST_PIXELS:
         raise ValueError(f"x must have 1 to 2^31 - 1 pixels in each plane, got the size {sizes}")
     return sizes
@@ -49,7 +47,10 @@ def _check_shapes(x: checks.Operand, grid: checks.Operand, channel_last: bool) -
 
 @functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
 def _grid_sample(x: jax.Array, grid: jax.Array, spec: Spec, choice: Choice) -> jax.Array:
-    return primitives.forward(x, grid, spec=spec, choice=choice, dtype=x.dtype)[0]
+    def sample(x: jax.Array, grid: jax.Array) -> jax.Array:
+        return primitives.forward(x, grid, spec=spec, choice=choice, dtype=x.dtype)[0]
+
+    return choice.run(sample, x, grid)
 
 
 def grid_sample(
@@ -63,6 +64,7 @@ def grid_sample(
     output_channel_last: bool | None = None,
     scheduler_mode: int = 1,
     lowering: str | None = None,
+    target: str | Target | None = None,
 ) -> jax.Array:
     """Samples images or volumes at the points of a grid, as PyTorch's `grid_sample` does.
 
@@ -76,7 +78,8 @@ def grid_sample(
         channel_last: whether `x` has its channels last.
         output_channel_last: whether the result does. None follows `channel_last`.
         scheduler_mode: 0 or 1. It picks a kernel on the chips, and changes nothing here.
-        lowering: "auto", "jax" or "native". None reads `JAX_CANN_LOWERING`, and then means "auto".
+        lowering: "auto", "jax" or "native". None takes the context's.
+        target: a chip to behave as. None takes the context's.
 
     Returns:
         (N, C, Ho, Wo) or (N, C, Do, Ho, Wo), or with channels last, in the dtype of `x`.
@@ -106,5 +109,15 @@ def grid_sample(
         )
     if isinstance(scheduler_mode, jax.core.Tracer) or scheduler_mode not in (0, 1):
         raise ValueError(f"scheduler_mode must be a static 0 or 1, got {scheduler_mode!r}")
-    choice = select("grid_sample", map(checks.dtype_of, (image, points)), lowering)
-    return _grid_sample(image, points, spec, choice)
+    call = Call(
+        "grid_sample",
+        "grid_sample",
+        checks.dtype_name(image, points),
+        axes=len(spec.sizes),
+        channels=image.shape[-1 if channel_last else 1],
+        pixels=math.prod(spec.sizes),
+        interpolation_mode=spec.interpolation_mode,
+        padding_mode=spec.padding_mode,
+        channel_last=channel_last,
+    )
+    return _grid_sample(image, points, spec, select(call, lowering, target))

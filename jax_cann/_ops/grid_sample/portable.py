@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 
 from jax_cann._core.derivatives import transpose_of
-from jax_cann._core.operation import accumulator_dtype
+from jax_cann._core.operation import widen
 from jax_cann._core.signature import Shape, over_batch
 from jax_cann._ops.grid_sample.spec import Spec
 
@@ -26,7 +26,7 @@ _CUBIC_A = -0.75
 
 
 class _Tap(NamedTuple):
-    index: jax.Array  # always inside the image
+    pixel: jax.Array  # always inside the image
     inside: jax.Array
 
 
@@ -115,7 +115,7 @@ def _taps(positions: Sequence[jax.Array], spec: Spec) -> list[_Tap]:
     taps = _axis_taps(positions[0], spec.sizes[0], spec)
     for pixel, size in zip(positions[1:], spec.sizes[1:], strict=True):
         taps = [
-            _Tap(outer.index * size + inner.index, outer.inside & inner.inside)
+            _Tap(outer.pixel * size + inner.pixel, outer.inside & inner.inside)
             for outer, inner in itertools.product(taps, _axis_taps(pixel, size, spec))
         ]
     return taps
@@ -134,7 +134,7 @@ def _from_rows(rows: jax.Array, sizes: Shape, channel_last: bool) -> jax.Array:
 
 
 def _fetch(rows: jax.Array, tap: _Tap) -> jax.Array:
-    values = rows.at[tap.index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    values = rows.at[tap.pixel].get(mode="promise_in_bounds", wrap_negative_indices=False)
     return jnp.where(tap.inside[..., None], values, 0)
 
 
@@ -156,11 +156,6 @@ def _sum_channels(rows: jax.Array) -> jax.Array:
     return rows.sum(1)
 
 
-def _widen(*arrays: jax.Array) -> list[jax.Array]:
-    dtype = accumulator_dtype(*(array.dtype for array in arrays))
-    return [array.astype(dtype) for array in arrays]
-
-
 def _batch_rank(shape: Shape, spec: Spec) -> int:
     return len(shape) - len(spec.sizes) - 1
 
@@ -173,7 +168,7 @@ def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[
         y = _blend(values, [_weights(pixel, spec) for pixel in positions])
         return _from_rows(y, grid.shape[:-1], spec.output_channel_last)
 
-    return [over_batch(of_image, _batch_rank(shape, spec), *_widen(x, grid))]
+    return [over_batch(of_image, _batch_rank(shape, spec), *widen(x, grid))]
 
 
 def grad_x(dy: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
@@ -186,7 +181,7 @@ def grad_x(dy: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[
         y = (_fetch(_as_rows(x, spec.channel_last), taps) * weights[..., None]).sum(1)
         return _from_rows(y, grid.shape[:-1], spec.output_channel_last)
 
-    dy, grid = _widen(dy, grid)
+    dy, grid = widen(dy, grid)
     return [
         transpose_of(lambda x: over_batch(of_image, _batch_rank(shape, spec), x, grid), shape, dy)
     ]
@@ -213,4 +208,4 @@ def grad_grid(
             )
         return jnp.stack(gradients[::-1], -1).reshape(grid.shape)
 
-    return [over_batch(of_image, _batch_rank(shape, spec), *_widen(dy, x, grid))]
+    return [over_batch(of_image, _batch_rank(shape, spec), *widen(dy, x, grid))]

@@ -1,0 +1,106 @@
+#include "ops/extract_glimpse/params.h"
+#include "simd/vector.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+namespace {
+
+// The part of `to` that one entry's `from` covers. Columns count elements, not pixels.
+struct Overlap {
+  Range rows;
+  Range columns;
+  Elements first;  // the element of `from` at its top left
+};
+
+Overlap overlap_of(const Glimpse& params, int64_t entry) {
+  const Glimpse::Side &from = params.from, &to = params.to;
+  const int32_t* corner = params.corners + 2 * params.corners_batch.slice_of(entry);
+  const int64_t down = int64_t{corner[0]} * params.sign, right = int64_t{corner[1]} * params.sign;
+  const Range rows = {most(-down, 0), least(from.height - down, to.height)};
+  const Range columns = {most(-right, 0), least(from.width - right, to.width)};
+  if (rows.size() <= 0 || columns.size() <= 0) return {{0, 0}, {0, 0}, from.data};
+  const int64_t line = from.batch.slice_of(entry) * from.height + rows.begin + down;
+  return {rows,
+          {columns.begin * params.channels, columns.end * params.channels},
+          from.data + (line * from.width + columns.begin + right) * params.channels};
+}
+
+// Inline, since a window's rows are often a few bytes long.
+JAX_CANN_INLINE void copy_bytes(char* to, const char* from, int64_t count) {
+  constexpr int64_t kStep = sizeof(Words);
+  if (count < 2 * kStep) return copy_few<kStep>(to, from, count);
+  for (int64_t i = 0; i < count - 2 * kStep; i += 2 * kStep) {
+    prefetch(from, i + 4 * kStreamAhead);
+    prefetch(to, i + 4 * kStreamAhead);
+    write_as(to + i, read_as<Words>(from + i));
+    write_as(to + i + kStep, read_as<Words>(from + i + kStep));
+  }
+  copy_few<kStep>(to + count - 2 * kStep, from + count - 2 * kStep, 2 * kStep);
+}
+
+// With one source of the same dtype there is nothing to compute.
+void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
+  const int64_t size = size_of(params.to.data.dtype);
+  const int64_t from_line = params.from.width * params.channels * size;
+  const int64_t line = params.to.width * params.channels * size;
+  const Overlap overlap = overlap_of(params, slice);
+  const int64_t bytes = overlap.columns.size() * size;
+  char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
+  // Each gap between two copied runs is cleared at once.
+  char* cleared = image + rows.begin * line;
+  for (int64_t y = most(rows.begin, overlap.rows.begin); y < least(rows.end, overlap.rows.end);
+       ++y) {
+    char* const run = image + y * line + overlap.columns.begin * size;
+    if (run > cleared) std::memset(cleared, 0, run - cleared);
+    copy_bytes(run, static_cast<char*>(overlap.first.data) + (y - overlap.rows.begin) * from_line,
+               bytes);
+    cleared = run + bytes;
+  }
+  char* const end = image + rows.end * line;
+  if (end > cleared) std::memset(cleared, 0, end - cleared);
+}
+
+// Adds the sources in order, in float32, a block of whole or partial rows at a time.
+void sum_rows(const Glimpse& params, int64_t slice, Range rows) {
+  constexpr int64_t kBlockFloats = 8192;
+  const int64_t from_line = params.from.width * params.channels;
+  const int64_t line = params.to.width * params.channels;
+  const int64_t block_rows = most(kBlockFloats / line, 1);
+  for (int64_t top = rows.begin; top < rows.end; top += block_rows) {
+    for (int64_t left = 0; left < line; left += kBlockFloats) {
+      const Range ys = rows.from(top, block_rows), xs = Range{0, line}.from(left, kBlockFloats);
+      const int64_t count = ys.size() * xs.size();
+      float sums[kBlockFloats + kLanes];
+      std::memset(sums, 0, (count + kLanes) * sizeof(float));
+      for (int64_t sharer = 0; sharer < params.to.batch.sharers(); ++sharer) {
+        const Overlap overlap = overlap_of(params, params.to.batch.entry_of(slice, sharer));
+        const Range shared_rows = overlap.rows.within(ys), columns = overlap.columns.within(xs);
+        with_type(overlap.first, [&](const auto* first) {
+          for (int64_t y = shared_rows.begin; y < shared_rows.end; ++y) {
+            for (int64_t x = columns.begin; x < columns.end; x += kLanes) {
+              float* sum = sums + (y - top) * xs.size() + x - left;
+              const auto* source =
+                  first + (y - overlap.rows.begin) * from_line + (x - overlap.columns.begin);
+              store(sum, load(sum) + load_first(source, columns.end - x));
+            }
+          }
+        });
+      }
+      with_type(params.to.data + (slice * params.to.height + top) * line + left, [&](auto* out) {
+        for (int64_t i = 0; i < count; i += kLanes) store_first(out + i, load(sums + i), count - i);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+void glimpse(const Glimpse& params, const Workers& workers) {
+  const Glimpse::Side& to = params.to;
+  const bool is_copy = to.batch.sharers() == 1 && to.data.dtype == params.from.data.dtype;
+  const double cycles = (10 + 0.4 * to.width * params.channels) * most(to.batch.sharers(), 1);
+  workers.for_runs(to.batch.slices(), to.height, cycles, [&](int64_t slice, Range rows) {
+    (is_copy ? copy_rows : sum_rows)(params, slice, rows);
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

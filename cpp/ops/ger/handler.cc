@@ -1,0 +1,22 @@
+#include "ffi/call.h"
+#include "ops/ger/params.h"
+
+namespace jax_cann {
+namespace {
+
+void forward(const Call& call) {
+  call.require_counts(2, 1);
+  const Buffer x1 = call.operand(0, "x1", 1), x2 = call.operand(1, "x2", 1);
+  const Buffer y = call.result(0, "y", 2);
+  y.require_core({x1.core[0], x2.core[0]});
+  require(x1.type == y.type && x2.type == y.type, "x1, x2 and y must have one dtype");
+  const Ger params = {x1.core[0],  x2.core[0],         x1.floats(), x1.within(y.batch),
+                      x2.floats(), x2.within(y.batch), y.data};
+  if (!y.empty()) run_ger(params, call.workers());
+}
+
+}  // namespace
+
+std::vector<Handler> ger_handlers() { return {handler<forward>("jax_cann_ger_v1")}; }
+
+}  // namespace jax_cann

@@ -1,0 +1,44 @@
+#include "ops/ger/params.h"
+#include "simd/vector.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+namespace {
+
+template <class T>
+JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t count) {
+  if (count < kLanes) return store_first(row, load_first(source, count) * factor, count);
+  // One unaligned vector at each end, so that no store in between straddles two cache lines.
+  store(row, load(source) * factor);
+  const int64_t aligned = kLanes - reinterpret_cast<uintptr_t>(row) / sizeof(T) % kLanes;
+  _Pragma("GCC unroll 4") for (int64_t j = aligned; j < count - kLanes; j += kLanes)
+      store(row + j, load(source + j) * factor);
+  store(row + count - kLanes, load(source + count - kLanes) * factor);
+}
+
+}  // namespace
+
+void ger(const Ger& params, const Workers& workers) {
+  // Long rows are cut up, so that a few of them still occupy every thread.
+  constexpr int64_t kPieceColumns = 1 << 14;
+  const int64_t rows = params.rows, columns = params.columns;
+  const int64_t pieces = ceil_div(columns, kPieceColumns);
+  const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
+  with_type(params.x1, [&](auto* x1) {
+    using Pointer = decltype(x1);
+    workers.for_runs(
+        params.x1_batch.entries() * pieces, rows, cycles, [&](int64_t strip, Range run) {
+          const int64_t entry = strip / pieces;
+          const Range piece = Range{0, columns}.from(strip % pieces * kPieceColumns, kPieceColumns);
+          const Pointer factors = x1 + params.x1_batch.slice_of(entry) * rows;
+          const Pointer x2 =
+              static_cast<Pointer>(params.x2.data) + params.x2_batch.slice_of(entry) * columns;
+          const Pointer y = static_cast<Pointer>(params.y) + entry * rows * columns;
+          for (int64_t i = run.begin; i < run.end; ++i) {
+            scale_row(x2 + piece.begin, load_splat(factors + i), y + i * columns + piece.begin,
+                      piece.size());
+          }
+        });
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

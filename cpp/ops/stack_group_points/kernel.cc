@@ -1,0 +1,181 @@
+#include "base/memory.h"
+#include "ops/stack_group_points/params.h"
+#include "simd/shuffle.h"
+#include "simd/tiles.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+namespace {
+
+// Calls `body(points, rows)` for each cloud of a batch entry, with its points and those of its
+// rows that are `wanted`. Every row is in one cloud.
+template <class Body>
+void for_each_cloud(const StackGroupPoints& params, int64_t entry, Range wanted, Body body) {
+  if (params.clouds == 0) return body(Range{0, 0}, wanted);
+  const int32_t* point_counts =
+      params.point_counts + params.point_counts_batch.slice_of(entry) * params.clouds;
+  const int32_t* row_counts =
+      params.row_counts + params.row_counts_batch.slice_of(entry) * params.clouds;
+  Range points = {0, 0}, rows = {0, 0};
+  for (int64_t cloud = 0; cloud < params.clouds && rows.end < wanted.end; ++cloud) {
+    points = Range{0, params.points}.from(points.end, most(point_counts[cloud], 0));
+    const bool is_last = cloud == params.clouds - 1;
+    rows = wanted.from(rows.end, is_last ? params.rows : most(row_counts[cloud], 0));
+    if (rows.end > wanted.begin) body(points, Range{most(rows.begin, wanted.begin), rows.end});
+  }
+}
+
+const int32_t* indices_of(const StackGroupPoints& params, int64_t entry) {
+  return params.indices + params.indices_batch.slice_of(entry) * params.rows * params.samples;
+}
+
+// Lanes past `count` hold -1, which is out of range.
+JAX_CANN_INLINE Ints load_indices(const int32_t* indices, int64_t count) {
+  if (count >= kLanes) return read_as<Ints>(indices);
+  Ints padded = splat(-1);
+  copy_few<sizeof padded / 2>(&padded, indices, count * sizeof(int32_t));
+  return padded;
+}
+
+// Each lane is a sample. kWidth channels are fetched together and transposed in registers.
+template <int kWidth, class T>
+void group_rows(const StackGroupPoints& params, const T* cloud, int32_t size,
+                const int32_t* indices, Range rows, T* y) {
+  const int64_t channels = params.channels, samples = params.samples;
+  for (int64_t m = rows.begin; m < rows.end; ++m) {
+    const int32_t* row = indices + m * samples;
+    T* out = y + m * channels * samples;
+    if (channels * sizeof(T) >= 32 && m + 1 < rows.end) {
+      for (int64_t s = 0; s < samples; ++s) {
+        prefetch_run(cloud, row[samples + s] * channels, least(channels, 64));
+      }
+    }
+    prefetch(row, kStreamAhead);
+    prefetch_run(out, 2 * kStreamAhead, least(channels * samples, 4 * kStreamAhead));
+    for (int64_t s = 0; s < samples; s += kLanes) {
+      const Ints index = load_indices(row + s, samples - s);
+      const Mask valid = is_below(index, size);
+      uint32_t points[kLanes];
+      write_as(points, index & valid);
+      const T* sources[kLanes];
+      JAX_CANN_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) sources[lane] = cloud + points[lane] * channels;
+      for (int64_t next = 0; next < channels; next += kWidth) {
+        const int64_t c = least(next, channels - kWidth);
+        Floats values[kWidth];
+        gather<kWidth>([&](int lane) JAX_CANN_INLINE_LAMBDA { return sources[lane] + c; }, values);
+        JAX_CANN_UNROLL
+        for (int k = 0; k < kWidth; ++k) {
+          store_first(out + (c + k) * samples + s, keep_where(valid, values[k]), samples - s);
+        }
+      }
+    }
+  }
+}
+
+// `sums` has `stride` floats for each point of the band, then kLanes spare rows for the samples
+// that miss it.
+template <class T>
+void add_rows(const StackGroupPoints& params, const T* dy, const int32_t* indices, Range rows,
+              Range cloud, const Region& part, float* sums, int64_t stride) {
+  using Quad = Vector<float, 4>;
+  const int64_t samples = params.samples, channels = part.channels.size();
+  const int64_t row_floats = params.channels * samples;
+  const auto band_size = static_cast<int32_t>(part.points.size());
+  for (int64_t m = rows.begin; m < rows.end; ++m) {
+    const T* upstream = dy + m * row_floats + part.channels.begin * samples;
+    prefetch(indices, m * samples + kStreamAhead);
+    prefetch_run(upstream, ceil_div(2 * kStreamAhead, row_floats) * row_floats,
+                 least(channels * samples, 4 * kStreamAhead));
+    for (int64_t s = 0; s < samples; s += kLanes) {
+      const Ints index = load_indices(indices + m * samples + s, samples - s);
+      const Mask valid = is_below(index, static_cast<int32_t>(cloud.size()));
+      const Ints local = (index & valid) + static_cast<int32_t>(cloud.begin - part.points.begin);
+      const Mask in_band = valid & is_below(local, band_size);
+      if (sign_bits(in_band) == 0) continue;
+      uint32_t slots[kLanes];
+      write_as(slots,
+               (in_band ? local : lane_numbers() + band_size) * static_cast<int32_t>(stride));
+      for (int64_t c = 0; c < channels; c += 4) {
+        Floats values[4];
+        JAX_CANN_UNROLL
+        for (int k = 0; k < 4; ++k) {
+          values[k] = load_first(upstream + least(c + k, channels - 1) * samples + s, samples - s);
+        }
+        Quad quads[kLanes];
+        scatter_quads(values, [&](int lane) JAX_CANN_INLINE_LAMBDA { return &quads[lane]; });
+        JAX_CANN_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane) {
+          float* sum = sums + slots[lane] + c;
+          write_as(sum, read_as<Quad>(sum) + quads[lane]);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void stack_group_points_forward(const StackGroupPoints& params, const Workers& workers) {
+  const int64_t channels = params.channels, row_size = channels * params.samples;
+  with_type(params.y, [&](auto* all_y) {
+    using T = std::decay_t<decltype(*all_y)>;
+    const auto group = channels >= 4   ? group_rows<4, T>
+                       : channels >= 2 ? group_rows<2, T>
+                                       : group_rows<1, T>;
+    workers.for_runs(
+        params.y_batch.entries(), params.rows, 20 + row_size, [&](int64_t entry, Range run) {
+          const T* features = static_cast<const T*>(params.features.data) +
+                              params.features_batch.slice_of(entry) * params.points * channels;
+          T* y = all_y + entry * params.rows * row_size;
+          for_each_cloud(params, entry, run, [&](Range cloud, Range rows) {
+            if (cloud.size() == 0) {
+              std::memset(y + rows.begin * row_size, 0, rows.size() * row_size * sizeof(T));
+            } else {
+              group(params, features + cloud.begin * channels, static_cast<int32_t>(cloud.size()),
+                    indices_of(params, entry), rows, y);
+            }
+          });
+        });
+  });
+}
+
+// One task owns a block of channels in a band of points, and adds their samples in order.
+void stack_group_points_grad(const StackGroupPoints& params, const Workers& workers) {
+  constexpr int64_t kLargestBandFloats = 4 << 20;
+  const int64_t channels = params.channels, points = params.points;
+  const int64_t slices = params.features_batch.slices();
+  const int64_t dy_size = params.rows * channels * params.samples;
+  const double cycles = 1.0 * params.y_batch.entries() * dy_size + 0.5 * slices * points * channels;
+  const int threads = workers.threads_for(cycles);
+
+  // Blocks of channels read apart in dy, while bands may read the same rows. So blocks come first.
+  const int64_t wanted = ceil_div(threads, slices);
+  const int64_t stride = least(round_up(ceil_div(channels, wanted), 4), 32);
+  const int64_t blocks = ceil_div(channels, stride);
+  const int64_t band_size =
+      least(ceil_div(points, ceil_div(wanted, blocks)), kLargestBandFloats / stride);
+  const int64_t bands = ceil_div(points, band_size), tasks = slices * bands * blocks;
+
+  workers.for_each(tasks, cycles / tasks, [&](int64_t task) {
+    const int64_t slice = task / blocks / bands;
+    const Region part = {Range{0, channels}.from(task % blocks * stride, stride),
+                         Range{0, points}.from(task / blocks % bands * band_size, band_size)};
+    const int64_t bytes = ((part.points.size() + kLanes) * stride + kTileSlack) * sizeof(float);
+    const Scratch sums(bytes);
+    std::memset(sums.as<float>(), 0, bytes);
+    for (int64_t sharer = 0; dy_size > 0 && sharer < params.features_batch.sharers(); ++sharer) {
+      const int64_t entry = params.features_batch.entry_of(slice, sharer);
+      for_each_cloud(params, entry, {0, params.rows}, [&](Range cloud, Range rows) {
+        if (cloud.end <= part.points.begin || cloud.begin >= part.points.end) return;
+        with_type(params.y + params.y_batch.slice_of(entry) * dy_size, [&](const auto* dy) {
+          add_rows(params, dy, indices_of(params, entry), rows, cloud, part, sums.as<float>(),
+                   stride);
+        });
+      });
+    }
+    write_rows(image_of(params.features, slice, channels, points, true), part, sums.as<float>(),
+               stride);
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

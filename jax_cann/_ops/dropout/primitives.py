@@ -1,0 +1,51 @@
+"""Drawing a mask and applying one, as primitives on rows.
+
+The rows are the last batch axis, so that they can be sharded. `keep` and the stream are the same
+for every row, and row numbers count up by one.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.interpreters import ad
+
+from jax_cann._core import derivatives
+from jax_cann._core.operation import Native, Operation
+from jax_cann._core.signature import Signature
+from jax_cann._ops.dropout import portable
+
+# The spec of both is the length of a row.
+draw = Operation(
+    "dropout_draw",
+    # x, keep, (seed high, seed low, offset high, offset low, rows in all), row numbers
+    signature=lambda length: Signature(
+        ("l", "", "s", ""),
+        ("l", "b"),
+        sizes={"b": (length + 7) // 8},
+        other_dtypes=(np.dtype(np.uint8),),
+    ),
+    portable=portable.draw,
+    native=Native("jax_cann_dropout_draw_v1"),
+)
+apply = Operation(
+    "dropout_apply",
+    signature=lambda _: Signature(("l", "", "b"), ("l",)),  # x, keep, mask
+    portable=portable.apply,
+    native=Native("jax_cann_dropout_apply_v1"),
+)
+
+
+def _draw_jvp(
+    operands: Sequence[jax.Array], tangents: Sequence[Any], **params: Any
+) -> tuple[Any, Any]:
+    y, mask = draw(*operands, **params)
+    return [y, mask], [
+        *apply(tangents[0], operands[1], mask, **params),
+        derivatives.zero_tangent(mask),
+    ]
+
+
+ad.primitive_jvps[draw.primitive] = _draw_jvp
+derivatives.define_transposes(apply, apply)

@@ -1,0 +1,65 @@
+"""Grouping and its gradient as primitives, with their pure-JAX lowering."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jax_cann._core import derivatives
+from jax_cann._core.operation import Native, Operation, widen
+from jax_cann._core.signature import Shape, Signature, over_batch
+
+
+def _ends(counts: jax.Array) -> jax.Array:
+    """Running totals, which stop at the largest int32."""
+    largest = np.uint32(2**31 - 1)
+    totals = jnp.cumsum(jnp.maximum(counts, 0).astype(np.uint32), dtype=np.uint32)
+    # A total passes the largest int32 before it can wrap around.
+    return lax.cummax(jnp.minimum(totals, largest)).astype(np.int32)
+
+
+def _group(
+    features: jax.Array, point_counts: jax.Array, indices: jax.Array, row_counts: jax.Array
+) -> jax.Array:
+    (points, channels), (rows, samples) = features.shape, indices.shape
+    if 0 in (points, point_counts.shape[0]):
+        return jnp.broadcast_to(features[:0].sum(0)[None, :, None], (rows, channels, samples))
+    cloud = jnp.searchsorted(
+        _ends(row_counts)[:-1], lax.iota(np.int32, rows), "right", method="scan_unrolled"
+    )
+    bounds = jnp.minimum(jnp.pad(_ends(point_counts), (1, 0)), points)
+    start, size = bounds[cloud][:, None], jnp.diff(bounds)[cloud][:, None]
+    valid = (indices >= 0) & (indices < size)
+    taken = features.at[jnp.where(valid, start + indices, 0)].get(
+        mode="promise_in_bounds", wrap_negative_indices=False
+    )
+    return jnp.where(valid[..., None], taken, 0).swapaxes(1, 2)
+
+
+def _forward(features: jax.Array, *integers: jax.Array, **_: Any) -> list[jax.Array]:
+    return [over_batch(_group, features.ndim - 2, features, *integers)]
+
+
+def _grad(dy: jax.Array, *integers: jax.Array, shape: Shape, **_: Any) -> list[jax.Array]:
+    return [derivatives.transpose_of(lambda x: _forward(x, *integers)[0], shape, *widen(dy))]
+
+
+# The spec of both is the number of points.
+forward = Operation(
+    "stack_group_points",
+    signature=lambda _: Signature(("nc", "b", "ms", "b"), ("mcs",), splittable="cs"),
+    portable=_forward,
+    native=Native("jax_cann_stack_group_points_v1"),
+)
+grad = Operation(
+    "stack_group_points_grad",
+    signature=lambda n: Signature(
+        ("mcs", "b", "ms", "b"), ("nc",), splittable="cs", sizes={"n": n}
+    ),
+    portable=_grad,
+    native=Native("jax_cann_stack_group_points_grad_v1"),
+    can_sum=True,
+)
+derivatives.define_transposes(forward, grad)

@@ -1,0 +1,129 @@
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+from jax_cann import stack_group_points
+from tests.support import (
+    DTYPES,
+    assert_close,
+    assert_independent_of_threads,
+    assert_same_bits,
+    normal,
+    wide,
+    with_gradients,
+)
+
+FEATURES = np.array([[1], [2], [3]], np.float32)
+
+
+def reference(dy, features, point_counts, indices, row_counts):
+    point_counts, row_counts = (
+        [max(int(n), 0) for n in counts] for counts in (point_counts, row_counts)
+    )
+    y, gradient = np.zeros(dy.shape), np.zeros(features.shape)
+    for (m, s), index in np.ndenumerate(indices if point_counts else []):
+        ahead = [b for b in range(len(row_counts)) if sum(row_counts[: b + 1]) > m]
+        cloud = ahead[0] if ahead else len(row_counts) - 1
+        point = sum(point_counts[:cloud]) + int(index)
+        if 0 <= index < point_counts[cloud] and point < len(features):
+            y[m, :, s] = features[point]
+            gradient[point] += wide(dy[m, :, s])
+    return y, gradient
+
+
+def run(lowering, dy, features, *integers):
+    return with_gradients(
+        lambda x: stack_group_points(x, *integers, lowering=lowering), dy, features
+    )
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("channels", "samples"), [(1, 1), (2, 17), (3, 16), (5, 3), (37, 33)])
+def test_values_and_gradients(backend, channels, samples, dtype):
+    indices = np.random.default_rng(0).integers(-2, 14, (25, samples))
+    arguments = normal(0, (30, channels), dtype), [12, 0, 7, 9], indices, [8, 2, 0, 11]
+    dy = normal(1, (25, channels, samples), dtype)
+    assert_close(run(backend, dy, *arguments), reference(dy, *arguments))
+
+
+@pytest.mark.parametrize(
+    ("point_counts", "row_counts"),
+    [
+        ([0, 0, 0], [2, 2, 2]),
+        ([3, 3, 3], [0, 0, 0]),
+        ([-4, 5, 2], [3, -9, 1]),
+        ([6, 6, 6], [2, 2, 2]),
+        ([2, 2**31 - 1, 2**31 - 1], [1, 1, 1]),
+        ([2, 3, 4], [1, 2**31 - 1, 2**31 - 1]),
+        ([2**40, 1, 1], [2**32 + 1, 1, 1]),
+    ],
+    ids=str,
+)
+def test_counts_that_do_not_add_up(backend, point_counts, row_counts):
+    indices = np.tile([0, 1, 3, 5, 2**31 - 1, -(2**31), 2**32, 2**32 + 1], (6, 1))
+    arguments, dy = (normal(0, (9, 2)), point_counts, indices, row_counts), normal(1, (6, 2, 8))
+    assert_close(run(backend, dy, *arguments), reference(dy, *arguments))
+
+
+def test_int64_indices(backend):
+    integers = [np.array(values, np.int64) for values in ([2, 1], [[1, 1], [0, 0]], [1, 1])]
+    y, gradient = run(backend, np.ones((2, 1, 2), np.float32), FEATURES, *integers)
+    assert (y.tolist(), gradient.tolist()) == ([[[2, 2]], [[3, 3]]], [[0], [2], [2]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "too_large"),
+    [("int8", 127), ("uint8", 255), ("uint32", 2**32 - 1), ("int64", 2**32), ("uint64", 2**63)],
+)
+def test_any_traced_integer_dtype(lowering, dtype, too_large):
+    with jax.enable_x64():
+        integers = [np.array(values, dtype) for values in ([3], [[2, too_large]], [1])]
+        y = jax.jit(functools.partial(stack_group_points, lowering=lowering))(FEATURES, *integers)
+    assert y.tolist() == [[[3, 0]]]
+
+
+@pytest.mark.parametrize("empty", "NCMSB")
+def test_empty_axes(lowering, empty):
+    n, c, m, s, b = (0 if axis == empty else 3 for axis in "NCMSB")
+    counts, dy = np.ones(b, np.int32), np.ones((m, c, s), np.float32)
+    results = run(
+        lowering, dy, np.ones((n, c), np.float32), counts, np.zeros((m, s), np.int32), counts
+    )
+    assert_same_bits(results, (0 * dy, np.zeros((n, c), np.float32)))
+
+
+def test_new_cloud_sizes_do_not_recompile(lowering):
+    group = jax.jit(functools.partial(stack_group_points, lowering=lowering))
+    indices, rows = np.zeros((2, 1), np.int32), np.array([1, 1])
+    results = [
+        group(FEATURES, np.array(counts), indices, rows).ravel().tolist()
+        for counts in ([1, 2], [2, 1])
+    ]
+    assert (results, group._cache_size()) == ([[1, 2], [1, 3]], 1)
+
+
+@pytest.mark.parametrize("channels", [3, 20])
+def test_the_same_bits_on_any_number_of_threads(backend, channels):
+    indices = np.random.default_rng(0).integers(0, 300, (20_000, 16))
+    arguments = normal(0, (500, channels)), [200, 300], indices, [15_000, 5000]
+    dy = normal(1, (20_000, channels, 16))
+    assert_independent_of_threads(lambda: run(backend, dy, *arguments))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        (([[1]], [1], [[0]], [1]), TypeError, "features has dtype int64.*cast"),
+        (([1.0], [1], [[0]], [1]), ValueError, r"features must have shape \(N, C\), got \(1,\)"),
+        ((FEATURES, [1], [[0.0]], [1]), TypeError, "indices has dtype float64.*integers"),
+        ((FEATURES, [1], [0], [1]), ValueError, r"indices must have shape \(M, S\)"),
+        ((FEATURES, 3, [[0]], [1]), ValueError, r"features_batch_cnt must have shape \(B\)"),
+        ((FEATURES, [1, 2], [[0]], [1]), ValueError, "same clouds, got 2 and 1"),
+        ((FEATURES, [3], [[0], [0, 1]], [2]), TypeError, "indices must be an array, got a ragged"),
+    ],
+)
+def test_bad_arguments_name_the_cause(arguments, error, message):
+    with pytest.raises(error, match=message):
+        stack_group_points(*arguments)
