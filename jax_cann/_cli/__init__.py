@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Sequence
 
 from jax_cann import __version__
-from jax_cann._cli import demo, info
+from jax_cann._cli import demo, info, targets
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="jax-cann", description="CANN's operators for JAX.")
     parser.add_argument("--version", action="version", version=f"jax-cann {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, module in (("demo", demo), ("info", info)):
+    for name, module in (("demo", demo), ("info", info), ("targets", targets)):
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run, fail=command.error)
         module.add_arguments(command)

@@ -5,6 +5,7 @@ import functools
 import importlib.util
 import statistics
 import timeit
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 import jax_cann
 from jax_cann._core import library
+from jax_cann._core.table import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,19 @@ def _milliseconds(lowering: str, image: jax.Array, grid: jax.Array) -> float:
     warp = jax.jit(functools.partial(_warp, lowering=lowering))
     times = timeit.repeat(lambda: warp(image, grid).block_until_ready(), number=1, repeat=31)
     return 1e3 * statistics.median(times)
+
+
+def _on_each_chip(left: np.ndarray, matched: np.ndarray, image: jax.Array, grid: jax.Array) -> str:
+    rows = []
+    for record in jax_cann.explain(_warp, image, grid, precision_mode="force_fp16"):
+        with (
+            warnings.catch_warnings(),
+            jax_cann.use_target(record.target, precision_mode="force_fp16"),
+        ):
+            warnings.simplefilter("ignore", jax_cann.TargetFallbackWarning)
+            error = _error(left, jax.jit(_warp)(image, grid))[matched].mean()
+        rows.append([record.target, record.route, record.compute_dtype, f"{error:.3f}"])
+    return format_table(["chip", "route", "computes in", "error"], rows)
 
 
 def _save_picture(path: Path, left: np.ndarray, warped: np.ndarray, error: np.ndarray) -> None:
@@ -85,8 +100,8 @@ def run(options: argparse.Namespace) -> None:
     print(f"Middlebury's motorcycle pair, {left.shape[1]} x {left.shape[0]} pixels.")
     print(f"{holes:.1%} of the disparity is not finite, and goes into grid_sample as it is.\n")
     print("Photometric error (mean, in grey levels, over pixels that both views show)")
-    print(f"  before  {_error(left, right)[matched].mean():6.2f}")
-    print(f"  after   {error[matched].mean():6.2f}\n")
+    print(f"  before  {_error(left, right)[matched].mean():6.3f}")
+    print(f"  after   {error[matched].mean():6.3f}\n")
     print("Time of one jitted warp")
     print(f"  jax     {_milliseconds('jax', *on_device):6.2f} ms")
     if library.extension:
@@ -99,4 +114,7 @@ def run(options: argparse.Namespace) -> None:
         _save_picture(options.output, left, warped, np.where(matched, error, np.nan))
     except (OSError, ValueError) as problem:
         options.fail(f"cannot save {options.output}: {problem}")
-    print(f"Saved {options.output}")
+    print(f"Saved {options.output}\n")
+    print("The same warp under force_fp16, the default of Huawei's converter. Simulated here")
+    print("from profiles of CANN's sources, and not run on a chip:\n")
+    print(_on_each_chip(left, matched, *on_device))

@@ -1,0 +1,42 @@
+"""Separates the arrays of a function and its arguments from what is static."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+_ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+
+
+def _as_pytree(fn: Callable[..., Any]) -> Any:
+    """Exposes the state that a bound method or a partial carries."""
+    if inspect.ismethod(fn):
+        return jax.tree_util.Partial(fn.__func__, fn.__self__)
+    if type(fn) is functools.partial:
+        return jax.tree_util.Partial(
+            lambda f, *a, **k: f(*a, **k), _as_pytree(fn.func), *fn.args, **fn.keywords
+        )
+    return fn
+
+
+def on_a_copy(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
+    """Returns a function of arrays, and the arrays for which it is `fn(*args)`.
+
+    Each call rebuilds `fn` and `args`, so a Flax NNX model draws its random numbers from a copy
+    of its state.
+    """
+    if not callable(fn):
+        raise TypeError(f"fn must be a function or a model, got {type(fn).__name__}")
+    leaves, tree = jax.tree.flatten((_as_pytree(fn), args))
+
+    def of_arrays(*arrays: Any) -> Any:
+        given = iter(arrays)
+        function, arguments = jax.tree.unflatten(
+            tree, [next(given) if isinstance(x, _ARRAYS) else x for x in leaves]
+        )
+        return function(*arguments)
+
+    return of_arrays, [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]

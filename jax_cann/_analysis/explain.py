@@ -1,0 +1,164 @@
+"""`explain`: what each chip would do with each operator call in a function."""
+
+import dataclasses
+import html
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax.extend.core import jaxprs_in_params
+
+from jax_cann import targets as profiles
+from jax_cann._analysis.arguments import on_a_copy
+from jax_cann._core import context, library
+from jax_cann._core.select import Choice, Request, lowering_for
+from jax_cann._core.table import format_table
+from jax_cann.targets._chips import HOST
+from jax_cann.targets._routing import route, way_out
+from jax_cann.targets._rules import AI_CPU, NONE
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    op: str
+    direction: str  # "forward" or "backward"
+    source: str  # "file:line"
+    target: str
+    route: str  # "ai_core", "ai_cpu", "none" or "host"
+    compute_dtype: str
+    lowering: str  # what runs here under that target: "native" or "jax"
+    reason: str
+    suggestion: str  # for a call that misses the AI Core; else empty
+
+
+class Explanation(tuple[Record, ...]):
+    """A sequence of records that prints as one table for each call."""
+
+    _HEADER = ("target", "route", "dtype", "lowering", "notes")
+
+    def _sections(self) -> Iterator[tuple[str, list[list[str]], list[str]]]:
+        """Each call's title, its rows, and the notes that the rows refer to by number."""
+        calls: list[list[Record]] = []
+        for record in self:
+            if not calls or record.target == calls[-1][0].target:
+                calls.append([])
+            calls[-1].append(record)
+        for records in calls:
+            remarks = [
+                [r.reason, *([f"The way out: {r.suggestion}"] if r.suggestion else [])]
+                for r in records
+            ]
+            notes = list(dict.fromkeys(remark for each in remarks for remark in each))
+            rows = [
+                [
+                    r.target,
+                    r.route,
+                    r.compute_dtype,
+                    r.lowering,
+                    ", ".join(str(notes.index(n) + 1) for n in each),
+                ]
+                for r, each in zip(records, remarks, strict=True)
+            ]
+            first = records[0]
+            yield f"{first.op}, {first.direction}, at {Path(first.source).name}", rows, notes
+
+    def __repr__(self) -> str:
+        sections = [
+            "\n".join(
+                [
+                    title,
+                    "",
+                    format_table(self._HEADER, rows),
+                    "",
+                    *(f"{i}. {note}" for i, note in enumerate(notes, 1)),
+                ]
+            )
+            for title, rows, notes in self._sections()
+        ]
+        return "\n\n".join(sections) or "The function calls no jax-cann operator that has a route."
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, cells: Iterable[str]) -> str:
+            texts = (
+                f'<{tag} style="text-align:left">{html.escape(cell)}</{tag}>' for cell in cells
+            )
+            return f"<tr>{''.join(texts)}</tr>"
+
+        header = row("th", (field.name for field in dataclasses.fields(Record)))
+        return f"<table>{header}{''.join(row('td', dataclasses.astuple(r)) for r in self)}</table>"
+
+
+def _calls(jaxpr: Any) -> Iterator[tuple[Request, str]]:
+    """A call may come to several primitives, such as one gradient for each input."""
+    seen = set()
+    for equation in jaxpr.eqns:
+        choice = equation.params.get("choice")
+        if isinstance(choice, Choice) and choice.request is not None:
+            key = (choice.request, choice.direction)
+            if key not in seen:
+                seen.add(key)
+                yield key
+        for inner in jaxprs_in_params(equation.params):
+            yield from _calls(inner)
+
+
+def _record(request: Request, direction: str, target: profiles.Target) -> Record:
+    question = (request.call, target, request.settings.precision_mode, direction)
+    routing = route(*question)
+    lowering = lowering_for(request.call, request.lowering, routing.route)
+    if lowering == "auto":
+        lowering = "native" if library.extension and jax.default_backend() == "cpu" else "jax"
+    return Record(
+        request.call.op,
+        direction,
+        f"{request.site.file}:{request.site.line}",
+        target.name,
+        routing.route,
+        routing.compute_dtype,
+        lowering,
+        routing.reason,
+        way_out(*question) if routing.route in (AI_CPU, NONE) else "",
+    )
+
+
+def explain(
+    fn: Callable[..., Any],
+    *args: Any,
+    targets: str | profiles.Target | Iterable[str | profiles.Target] | None = None,
+    precision_mode: str | None = None,
+) -> Explanation:
+    """Traces `fn(*args)`, without running it, and routes each operator call on each target.
+
+    Args:
+        fn: a function, or a Flax NNX model. Pass a model that draws random numbers as `fn` or
+            in `args`, not in a closure: its state is then copied, and left as it was.
+        args: pytrees. Arrays and `jax.ShapeDtypeStruct`s are traced; other leaves are static.
+        targets: one or several. None means all eight chips. Every call is shown on every one,
+            whatever its own `target` argument.
+        precision_mode: as in `use_target`. None takes the context's.
+
+    Returns:
+        A sequence of records with the fields `op`, `direction`, `source`, `target`, `route`,
+        `compute_dtype`, `lowering`, `reason` and `suggestion`. It prints as a table.
+
+    >>> import jax, jax_cann
+    >>> x = jax.ShapeDtypeStruct((1, 3, 480, 640), "float32")
+    >>> grid = jax.ShapeDtypeStruct((1, 480, 640, 2), "float32")
+    >>> (record,) = jax_cann.explain(jax_cann.grid_sample, x, grid, targets="ascend310p")
+    >>> record.route, record.suggestion
+    ('ai_cpu', 'sample 32 channels a call, splitting or padding them')
+    """
+    asked = profiles.names() if targets is None else targets
+    chips = dict.fromkeys(
+        map(profiles.get, [asked] if isinstance(asked, str | profiles.Target) else asked)
+    )
+    of_arrays, arrays = on_a_copy(fn, args)
+    mode = context.checked_precision_mode(precision_mode)
+    with context.changed(target=HOST, precision_mode=mode, explaining=True):
+        traced = jax.make_jaxpr(lambda *values: _arrays_in(of_arrays(*values)))(*arrays)
+    return Explanation(_record(*call, chip) for call in _calls(traced.jaxpr) for chip in chips)
+
+
+def _arrays_in(results: Any) -> list[jax.Array]:
+    return [leaf for leaf in jax.tree.leaves(results) if isinstance(leaf, jax.Array)]
