@@ -116,7 +116,9 @@ def test_gaussian_noise_follows_each_channel():
     deviation = IMAGES.std(pixels)
     assert (abs(noise.mean(pixels) - IMAGES.mean(pixels)) < 0.05 * deviation).all()
     assert (abs(noise.std(pixels) - deviation) < 0.05 * deviation).all()
-    margins = np.stack([noise.min(pixels) - IMAGES.min(pixels), IMAGES.max(pixels) - noise.max(pixels)])
+    margins = np.stack(
+        [noise.min(pixels) - IMAGES.min(pixels), IMAGES.max(pixels) - noise.max(pixels)]
+    )
     assert margins.min() == np.median(margins) == 0
 
 

@@ -15,14 +15,19 @@ _MULTIPLIERS = np.uint32(0xD2511F53), np.uint32(0xCD9E8D57)
 _KEY_STEPS = np.uint32(0x9E3779B9), np.uint32(0xBB67AE85)
 
 
+def _high_product(a: jax.Array, b: np.uint32) -> jax.Array:
+    """In 16-bit halves, since XLA cannot yet shard `lax.mulhi`."""
+    a_high, a_low, b_high, b_low = a >> 16, a & 0xFFFF, b >> 16, b & 0xFFFF
+    first = a_high * b_low + (a_low * b_low >> 16)
+    second = a_low * b_high + (first & 0xFFFF)
+    return a_high * b_high + (first >> 16) + (second >> 16)
+
+
 def philox(key: tuple[jax.Array, jax.Array], counter: list[jax.Array]) -> list[jax.Array]:
     """Philox4x32-10."""
     c = jnp.broadcast_arrays(*counter, *key)[:4]
     for _ in range(10):
-        high0, high2 = (
-            lax.mulhi(c[i], jnp.full_like(c[i], m))
-            for i, m in zip((0, 2), _MULTIPLIERS, strict=True)
-        )
+        high0, high2 = map(_high_product, c[::2], _MULTIPLIERS)
         c = [
             high2 ^ c[1] ^ key[0],
             c[2] * _MULTIPLIERS[1],

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.interpreters import ad
 
@@ -47,5 +48,15 @@ def _draw_jvp(
     ]
 
 
+def _draw_transpose(
+    cotangents: Sequence[Any], x: Any, keep: jax.Array, *stream: jax.Array, **params: Any
+) -> list[jax.Array | None]:
+    dy = ad.instantiate_zeros(cotangents[0])
+    _, mask = draw(jnp.zeros_like(dy), keep, *stream, **params)
+    dx = apply.gradient_for(x.aval, dy, keep, mask, spec=params["spec"], choice=params["choice"])
+    return [dx, None, None, None]
+
+
 ad.primitive_jvps[draw.primitive] = _draw_jvp
+ad.primitive_transposes[draw.primitive] = _draw_transpose
 derivatives.define_transposes(apply, apply)

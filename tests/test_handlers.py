@@ -1,0 +1,105 @@
+"""A saved program reaches a handler without our Python checks."""
+
+import jax
+import numpy as np
+import pytest
+
+from jax_cann._core import library
+
+F, I32, U32, U8 = np.float32, np.int32, np.uint32, np.uint8
+SAMPLING = {
+    "axes": np.int64(2),
+    "interpolation_mode": "bilinear",
+    "padding_mode": "zeros",
+    "align_corners": False,
+    "channel_last": False,
+    "output_channel_last": False,
+}
+X, GRID, Y = ((2, 3, 4, 5), F), ((2, 6, 7, 2), F), ((2, 3, 6, 7), F)
+FEATURES, GROUPS = ((2, 9, 3), F), ((2, 4, 3, 5), F)
+CLOUDS = [((2, 2), I32), ((2, 4, 5), I32), ((2, 2), I32)]
+IMAGE, CORNERS, WINDOW = ((2, 5, 6, 3), F), ((2, 2), I32), ((2, 2, 4, 3), F)
+ROWS, KEEP, MASK = ((2, 16), F), ((2,), F), ((2, 2), U8)
+# Operands, results and attributes.
+VALID = {
+    "grid_sample_v1": ([X, GRID], [Y], SAMPLING),
+    "grid_sample_grad_x_v1": ([Y, GRID], [X], SAMPLING),
+    "grid_sample_grad_grid_v1": ([Y, X, GRID], [GRID], SAMPLING),
+    "stack_group_points_v1": ([FEATURES, *CLOUDS], [GROUPS], {}),
+    "stack_group_points_grad_v1": ([GROUPS, *CLOUDS], [FEATURES], {}),
+    "glimpse_window_v1": ([IMAGE, CORNERS], [WINDOW], {}),
+    "glimpse_window_grad_v1": ([WINDOW, CORNERS], [IMAGE], {}),
+    "dropout_draw_v1": ([ROWS, KEEP, ((2, 5), U32), ((2,), U32)], [ROWS, MASK], {}),
+    "dropout_apply_v1": ([ROWS, KEEP, MASK], [ROWS], {}),
+    "ger_v1": ([((2, 3), F), ((2, 4), F)], [((2, 3, 4), F)], {}),
+}
+
+
+def call(name, operands, results, attributes):
+    shapes = [jax.ShapeDtypeStruct(*result) for result in results]
+    arrays = [np.ones(*operand) for operand in operands]
+    jax.block_until_ready(jax.ffi.ffi_call(f"jax_cann_{name}", shapes)(*arrays, **attributes))
+
+
+def refused(*arguments):
+    with pytest.raises(
+        (jax.errors.JaxRuntimeError, ValueError), match="INVALID_ARGUMENT: jax-cann: "
+    ):
+        call(*arguments)
+
+
+def test_every_handler_is_listed():
+    assert {f"jax_cann_{name}" for name in VALID} == set(library.extension.handlers())
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_wrong_buffers_are_errors(name):
+    operands, results, attributes = VALID[name]
+    call(name, operands, results, attributes)
+    refused(name, operands[:-1], results, attributes)
+    refused(name, operands, results * 2, attributes)
+    buffers = operands + results
+    for index, (shape, dtype) in enumerate(buffers):
+        wrong = [(shape, np.int8), ((), dtype), (shape[1:], dtype), ((3, *shape[1:]), dtype)]
+        for buffer in wrong:
+            changed = [*buffers[:index], buffer, *buffers[index + 1 :]]
+            refused(name, changed[: len(operands)], changed[len(operands) :], attributes)
+
+
+# Axes that no other buffer shares, by buffer, counted from the end.
+FREE_AXES = {
+    "grid_sample_v1": {0: (-1, -2)},
+    "grid_sample_grad_x_v1": {2: (-1, -2)},
+    "grid_sample_grad_grid_v1": {1: (-1, -2)},
+    "stack_group_points_v1": {0: (-2,)},
+    "stack_group_points_grad_v1": {4: (-2,)},
+    "glimpse_window_v1": {0: (-2, -3), 2: (-2, -3)},
+    "glimpse_window_grad_v1": {0: (-2, -3), 2: (-2, -3)},
+}
+
+
+@pytest.mark.parametrize("name", VALID)
+def test_every_shared_axis_is_checked(name):
+    operands, results, attributes = VALID[name]
+    buffers = operands + results
+    for index, (shape, dtype) in enumerate(buffers):
+        for axis in range(1 - len(shape), 0):
+            longer = list(shape)
+            longer[axis] += 1
+            changed = [*buffers[:index], (longer, dtype), *buffers[index + 1 :]]
+            check = call if axis in FREE_AXES.get(name, {}).get(index, ()) else refused
+            check(name, changed[: len(operands)], changed[len(operands) :], attributes)
+
+
+@pytest.mark.parametrize("attribute", SAMPLING)
+def test_wrong_attributes_are_errors(attribute):
+    operands, results, _ = VALID["grid_sample_v1"]
+    refused(
+        "grid_sample_v1", operands, results, {k: v for k, v in SAMPLING.items() if k != attribute}
+    )
+    for value in ("lanczos", np.int64(7)):
+        refused("grid_sample_v1", operands, results, SAMPLING | {attribute: value})
+
+
+def test_an_image_with_no_pixels_is_an_error():
+    refused("grid_sample_v1", [((2, 3, 0, 5), F), GRID], [Y], SAMPLING)
