@@ -1,11 +1,12 @@
 # Each target sets up what it needs. PYTHON picks the interpreter, and ARGS is passed on.
 PYTHON ?= python3
 VENV ?= .venv
+comma := ,
 BIN := $(VENV)/bin
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml $(shell find cpp -type f)
 CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc')
 
-.PHONY: demo test bench lint format clean
+.PHONY: demo test bench sanitize test-aarch64 test-avx512 lint format clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.extra-demo $(VENV)/.built
@@ -16,6 +17,25 @@ test: $(VENV)/.extra-test $(VENV)/.built
 
 bench: $(VENV)/.extra-bench $(VENV)/.built
 	$(BIN)/python -m benchmarks.run $(ARGS)
+
+# The kernels alone, on random calls: every instruction set and thread count against the scalar one.
+CASES ?= 300
+define check_kernels
+	cmake -S tests/kernels -B build/$(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) > /dev/null
+	cmake --build build/$(1) --parallel $(shell getconf _NPROCESSORS_ONLN) -- --quiet
+	$(3) build/$(1)/check_kernels $(CASES)
+endef
+
+sanitize:
+	$(call check_kernels,address,-DSANITIZE=address$(comma)undefined)
+	$(call check_kernels,thread,-DSANITIZE=thread)
+
+test-aarch64:
+	$(call check_kernels,aarch64,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static,qemu-aarch64)
+
+# For CPUs that lack it, with SIMDe's model of the intrinsics.
+test-avx512:
+	$(call check_kernels,avx512,-DJAX_CANN_EMULATE_AVX512=ON)
 
 lint: $(VENV)/.linters $(VENV)/.built
 	$(BIN)/ruff check .
@@ -37,7 +57,7 @@ $(BIN)/python:
 
 $(VENV)/.built: $(NATIVE_SOURCES) | $(BIN)/python
 	@echo "Building the kernels, which takes a minute or two."
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --config-settings build-dir=build/native --editable .
 	touch $@
 
 # An extra's packages alone, since `pip install .[extra]` would build the kernels again.

@@ -1,8 +1,7 @@
 # Everything that knows nothing of XLA or Python. Defines JAX_CANN_OBJECTS and jax_cann_options.
 option(JAX_CANN_WERROR "Treat warnings as errors" OFF)
+set(JAX_CANN_OPTIMIZE -O2 CACHE STRING "The optimisation level")
 
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Threads REQUIRED)
@@ -11,10 +10,11 @@ set(cpp "${CMAKE_CURRENT_LIST_DIR}")
 add_library(jax_cann_options INTERFACE)
 target_include_directories(jax_cann_options INTERFACE "${cpp}")
 target_link_libraries(jax_cann_options INTERFACE Threads::Threads)
+target_compile_features(jax_cann_options INTERFACE cxx_std_17)
 # The kernels are vectorised and unrolled by hand, so -O3 only makes them larger.
 # Every fused multiply-add is written out, which keeps rounding the same from compiler to compiler.
 target_compile_options(jax_cann_options INTERFACE
-  -O2 -ffp-contract=off -Wall -Wextra $<$<BOOL:${JAX_CANN_WERROR}>:-Werror>)
+  ${JAX_CANN_OPTIMIZE} -ffp-contract=off -Wall -Wextra $<$<BOOL:${JAX_CANN_WERROR}>:-Werror>)
 
 file(GLOB base_sources CONFIGURE_DEPENDS "${cpp}/base/*.cc" "${cpp}/simd/dispatch.cc")
 add_library(jax_cann_base OBJECT ${base_sources})
@@ -43,10 +43,14 @@ if(JAX_CANN_X86_64)
   set(avx2_flags -mavx2 -mfma -mf16c)
   add_instruction_set(avx2 8 ${avx2_flags})
   if(JAX_CANN_EMULATE_AVX512)
-    add_instruction_set(avx512 16 ${avx2_flags} -Wno-psabi)
+    target_compile_definitions(jax_cann_base PRIVATE JAX_CANN_EMULATE_AVX512)
+    add_instruction_set(avx512 16 ${avx2_flags} -Wno-psabi -DJAX_CANN_EMULATE_AVX512)
+  elseif(JAX_CANN_WITHOUT_AVX512)
+    target_compile_definitions(jax_cann_options INTERFACE JAX_CANN_WITHOUT_AVX512)
   else()
     add_instruction_set(avx512 16 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   endif()
 elseif(JAX_CANN_AARCH64)
   add_instruction_set(neon 4)
 endif()
+set(JAX_CANN_OBJECTS ${JAX_CANN_OBJECTS} PARENT_SCOPE)

@@ -11,7 +11,7 @@ namespace {
 // Every CPU with both also has F16C.
 bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
-bool has_avx512() {
+[[maybe_unused]] bool has_avx512() {
 #if defined(JAX_CANN_EMULATE_AVX512)
   return has_avx2();
 #else

@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.20)
+project(check_kernels LANGUAGES CXX)
+
+set(SANITIZE "" CACHE STRING "The value of -fsanitize")
+set(JAX_CANN_WERROR ON CACHE BOOL "")
+if(SANITIZE)
+  # Optimising instrumented code takes several times longer than running it.
+  set(JAX_CANN_OPTIMIZE -Og CACHE STRING "")
+  add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${SANITIZE})
+  add_compile_definitions(JAX_CANN_SANITIZE)
+  # AVX-512 is half of the build. Skip it where it cannot run, and for races, which all sets share.
+  include(CheckCXXSourceRuns)
+  check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512bw\"); }" HAS_AVX512)
+  if(NOT HAS_AVX512 OR SANITIZE STREQUAL thread)
+    set(JAX_CANN_WITHOUT_AVX512 ON)
+  endif()
+endif()
+if(SANITIZE MATCHES undefined)
+  add_compile_options(-fsanitize=float-cast-overflow -fno-sanitize=null,alignment,object-size)
+endif()
+include_directories(.)
+add_subdirectory(../../cpp kernels)
+
+add_executable(check_kernels main.cc cases.cc ${JAX_CANN_OBJECTS})
+target_link_libraries(check_kernels PRIVATE jax_cann_options)

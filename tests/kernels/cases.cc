@@ -1,0 +1,236 @@
+#include "cases.h"
+
+#include <cmath>
+#include <cstring>
+#include <initializer_list>
+#include <random>
+
+#include "ops/dropout/params.h"
+#include "ops/extract_glimpse/params.h"
+#include "ops/ger/params.h"
+#include "ops/grid_sample/params.h"
+#include "ops/stack_group_points/params.h"
+
+namespace jax_cann {
+namespace {
+
+class Builder {
+ public:
+  explicit Builder(uint64_t seed)
+      : random_(seed), is_large_(below(8) == 0), batch_{1 + below(4), 1 + below(2)} {
+    if (is_large_) batch_ = {1 + below(2), 1};
+  }
+
+  Case build() {
+    (this->*pick({&Builder::grid_sample, &Builder::grid_sample, &Builder::grid_sample,
+                  &Builder::group, &Builder::glimpse, &Builder::dropout, &Builder::ger}))();
+    return case_;
+  }
+
+ private:
+  int64_t below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
+  template <class T>
+  T pick(std::initializer_list<T> options) {
+    return options.begin()[below(options.size())];
+  }
+  float between(float low, float high) { return low + (high - low) * below(1 << 20) / (1 << 20); }
+  DType dtype() { return static_cast<DType>(below(3)); }
+  // Around each vector width.
+  int64_t awkward() { return pick({1, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 67}); }
+  // Large cases are those that wake threads.
+  int64_t size(int64_t large) { return is_large_ ? 1 + large / 2 + below(large / 2) : awkward(); }
+
+  BatchMap whole() const { return BatchMap(batch_, batch_); }
+  BatchMap shared() {
+    Shape own = batch_;
+    for (int64_t& size : own) size = pick<int64_t>({size, size, 1, size == 4 ? 2 : size});
+    return BatchMap(batch_, own);
+  }
+
+  std::shared_ptr<Array> allocate(DType type, int64_t bytes) {
+    case_.inputs.push_back(std::make_shared<Array>(Array{type, std::vector<uint8_t>(bytes)}));
+    return case_.inputs.back();
+  }
+  Elements result(DType type, int64_t bytes) {
+    case_.results.push_back(allocate(type, bytes));
+    return case_.results.back()->elements();
+  }
+
+  template <class T, class Value>
+  T* filled(int64_t count, Value value) {
+    T* data = reinterpret_cast<T*>(allocate(DType::kFloat32, count * sizeof(T))->bytes.data());
+    for (int64_t i = 0; i < count; ++i) data[i] = value(i);
+    return data;
+  }
+
+  template <class Value>
+  Elements floats(DType type, int64_t count, Value value) {
+    if (type == DType::kFloat32) return {filled<float>(count, value), type};
+    const auto truncated = [&](int64_t i) -> uint16_t {
+      const float wide = value(i);
+      uint32_t bits;
+      std::memcpy(&bits, &wide, sizeof bits);
+      if (type == DType::kBFloat16) return bits >> 16;
+      const int exponent = static_cast<int>(bits >> 23 & 255) - 112;
+      const uint32_t magnitude = wide != wide    ? 0x7e00
+                                 : exponent > 30 ? 0x7c00
+                                 : exponent < 1  ? 0
+                                                 : exponent << 10 | (bits >> 13 & 1023);
+      return (bits >> 16 & 0x8000) | magnitude;
+    };
+    return {filled<uint16_t>(count, truncated), type};
+  }
+
+  Elements array(bool is_result, DType type, int64_t count) {
+    if (is_result) return result(type, count * size_of(type));
+    return floats(type, count, [&](int64_t) { return between(-1, 1); });
+  }
+
+  int32_t* integers(int64_t count, int64_t low, int64_t high) {
+    return filled<int32_t>(count, [&](int64_t) {
+      return static_cast<int32_t>(below(16) ? low + below(high - low + 1)
+                                            : pick({-1, INT32_MIN, INT32_MAX, 1 << 30}));
+    });
+  }
+
+  template <class Params>
+  void finish(const char* name, void (*kernel)(const Params&, const Workers&), Params params) {
+    case_.name = name;
+    case_.run = [kernel, params](const Workers& workers) { kernel(params, workers); };
+  }
+
+  void grid_sample() {
+    const int direction = below(3), axes = 2 + below(2);
+    const auto interpolation =
+        static_cast<Interpolation>(direction == 2 ? 1 + below(4 - axes) : below(5 - axes));
+    const auto side = [&](int64_t large) {
+      return static_cast<int32_t>(is_large_ ? size(large) : 1 + below(20));
+    };
+    const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),
+                  depth = axes == 3 ? side(8) : 1;
+    const int64_t pixels = width * height * depth;
+    const int64_t channels = direction == 2 && below(16) == 0 ? 0 : awkward();
+    const int64_t points =
+        direction == 1 && below(16) == 0 ? 0 : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
+    const BatchMap x_batch = shared(), grid_batch = shared(),
+                   y_batch = direction == 0 ? whole() : shared();
+    const float reach = pick({0.5f, 1.1f, 4.0f});
+    const bool is_raster = below(2), is_wild = below(2);
+    const auto coordinate = [&](int64_t i) {
+      if (is_wild && below(16) == 0)
+        return pick<float>({NAN, INFINITY, -INFINITY, 1e30f, -3e38f, 1, -1, 4e7f});
+      const float along = static_cast<float>(i / axes % points) / (i % axes == 0 ? width : points);
+      return is_raster ? reach * (2 * (along - std::floor(along)) - 1) : between(-reach, reach);
+    };
+    const GridSample params = {
+        axes,
+        {width, height, depth},
+        pixels,
+        channels,
+        points,
+        interpolation,
+        static_cast<Padding>(below(3)),
+        below(2) == 0,
+        below(2) == 0,
+        below(2) == 0,
+        array(direction == 1, dtype(), x_batch.slices() * pixels * channels),
+        x_batch,
+        floats(dtype(), grid_batch.slices() * points * axes, coordinate),
+        grid_batch,
+        array(direction == 0, dtype(), y_batch.slices() * points * channels),
+        y_batch,
+        direction == 2 ? array(true, dtype(), whole().entries() * points * axes) : Elements{}};
+    case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;
+    if (direction == 0) finish("grid_sample", run_grid_sample_forward, params);
+    if (direction == 1) finish("grid_sample_grad_x", run_grid_sample_grad_x, params);
+    if (direction == 2) finish("grid_sample_grad_grid", run_grid_sample_grad_grid, params);
+  }
+
+  void group() {
+    const bool forward = below(2);
+    const int64_t points = forward && below(8) == 0 ? 0 : size(2000), channels = awkward(),
+                  clouds = below(5);
+    const int64_t rows = !forward && below(8) == 0 ? 0 : size(2000), samples = awkward();
+    const BatchMap features = shared(), counts = shared(), indices = shared(),
+                   y = forward ? whole() : shared();
+    const DType type = dtype();
+    const StackGroupPoints params = {
+        points,   channels,
+        clouds,   rows,
+        samples,  array(!forward, type, features.slices() * points * channels),
+        features, integers(counts.slices() * clouds, 0, points),
+        counts,   integers(indices.slices() * rows * samples, -1, points / 2),
+        indices,  integers(counts.slices() * clouds, 0, rows),
+        counts,   array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
+        y};
+    finish("stack_group_points",
+           forward ? run_stack_group_points_forward : run_stack_group_points_grad, params);
+  }
+
+  void glimpse() {
+    const bool forward = below(2);
+    const int64_t channels = pick({1, 2, 3, 40});
+    const auto side = [&](bool is_result) {
+      const BatchMap batch = is_result && forward ? whole() : shared();
+      const int64_t height = !is_result && below(8) == 0 ? 0 : size(100), width = size(300);
+      return Glimpse::Side{array(is_result, dtype(), batch.slices() * height * width * channels),
+                           batch, height, width};
+    };
+    const BatchMap corners = shared();
+    finish("glimpse", run_glimpse,
+           Glimpse{side(false), side(true), channels, integers(2 * corners.slices(), -20, 20),
+                   corners, forward ? 1 : -1});
+  }
+
+  void dropout() {
+    const bool draws = below(2), has_rows = below(2);
+    if (!has_rows) batch_[1] = 1;
+    const int64_t length = size(has_rows ? 50000 : 700000) * (has_rows ? 8 : pick({1, 1, 2}));
+    const int64_t entries = whole().entries(), mask_bytes = entries * ceil_div(length, 8);
+    const DType type = dtype();
+    const auto random_bits = [&](int64_t) { return static_cast<uint32_t>(random_()); };
+    const Dropout params = {
+        length,
+        batch_[1],
+        array(false, type, entries * length),
+        whole(),
+        filled<float>(entries,
+                      [&](int64_t) { return pick<float>({0.5f, 0.9f, 0.1f, 0, 1, INFINITY, -1}); }),
+        whole(),
+        draws ? static_cast<uint8_t*>(result(DType::kFloat32, mask_bytes).data)
+              : filled<uint8_t>(mask_bytes, random_bits),
+        whole(),
+        array(true, draws ? type : dtype(), entries * length)};
+    if (!draws) return finish("dropout_apply", run_dropout_apply, params);
+    // An offset whose counter is about to carry, and any number of rows.
+    const auto stream_word = [&](int64_t i) {
+      const bool is_offset = i == DropoutDraw::kOffsetHigh || i == DropoutDraw::kOffsetLow;
+      return is_offset ? UINT32_MAX : pick({random_bits(i), 0u, 3u, 1000u});
+    };
+    const BatchMap one(batch_, {1, 1});
+    finish("dropout_draw", run_dropout_draw,
+           DropoutDraw{params, filled<uint32_t>(DropoutDraw::kWords, stream_word), one,
+                       filled<uint32_t>(entries, random_bits), whole()});
+  }
+
+  void ger() {
+    const int64_t rows = size(60), columns = size(20000);
+    const BatchMap first = shared(), second = shared();
+    const DType type = dtype();
+    finish("ger", run_ger,
+           Ger{rows, columns, array(false, type, first.slices() * rows), first,
+               array(false, type, second.slices() * columns), second,
+               array(true, type, whole().entries() * rows * columns).data});
+  }
+
+  std::mt19937_64 random_;
+  bool is_large_;
+  Shape batch_;
+  Case case_;
+};
+
+}  // namespace
+
+Case random_case(uint64_t seed) { return Builder(seed).build(); }
+
+}  // namespace jax_cann

@@ -1,0 +1,33 @@
+// Random calls of every kernel, on buffers of exactly the right size.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "base/workers.h"
+
+namespace jax_cann {
+
+struct Array {
+  DType dtype = DType::kFloat32;
+  std::vector<uint8_t> bytes;
+
+  Elements elements() { return {bytes.data(), dtype}; }
+};
+
+struct Case {
+  std::string name;
+  std::function<void(const Workers&)> run;
+  std::vector<std::shared_ptr<Array>> inputs;
+  std::vector<std::shared_ptr<Array>> results;
+  // How far instruction sets may differ, beyond the result's rounding. 0 asks for the same bits.
+  float slack = 0;
+};
+
+Case random_case(uint64_t seed);
+
+}  // namespace jax_cann

@@ -1,0 +1,36 @@
+// The AVX-512 intrinsics that we use, for CPUs with AVX2 only. SIMDe has all but three.
+#pragma once
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <immintrin.h>
+#include <simde/x86/avx512.h>
+
+#include <cstring>
+
+template <class Whole, class Half>
+inline Whole join_halves(Half low, Half high) {
+  const Half halves[2] = {low, high};
+  Whole whole;
+  std::memcpy(&whole, halves, sizeof whole);
+  return whole;
+}
+
+template <class Half, class Whole>
+inline Half half_of(Whole whole, int index) {
+  Half half;
+  std::memcpy(&half, reinterpret_cast<const char*>(&whole) + index * sizeof half, sizeof half);
+  return half;
+}
+
+#undef _mm512_cvtepu16_epi32
+#undef _mm512_cvtph_ps
+#undef _mm512_cvtps_ph
+#define _mm512_cvtepu16_epi32(a)                                      \
+  join_halves<__m512i>(_mm256_cvtepu16_epi32(half_of<__m128i>(a, 0)), \
+                       _mm256_cvtepu16_epi32(half_of<__m128i>(a, 1)))
+#define _mm512_cvtph_ps(a)                                                          \
+  _mm512_castsi512_ps(join_halves<__m512i>(_mm256_cvtph_ps(half_of<__m128i>(a, 0)), \
+                                           _mm256_cvtph_ps(half_of<__m128i>(a, 1))))
+#define _mm512_cvtps_ph(a, mode)                                     \
+  join_halves<__m256i>(_mm256_cvtps_ph(half_of<__m256>(a, 0), mode), \
+                       _mm256_cvtps_ph(half_of<__m256>(a, 1), mode))

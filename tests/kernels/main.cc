@@ -1,0 +1,93 @@
+// check_kernels CASES [FIRST_SEED]: each instruction set must agree with the scalar one, which the
+// Python tests hold to the contract, and give the same bits on any number of threads.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+#include <string>
+#include <thread>
+
+#include "cases.h"
+#include "simd/dispatch.h"
+
+namespace jax_cann {
+namespace {
+
+// `filler` differs between runs, so that a byte left unwritten shows.
+std::vector<Array> run(const Case& call, int threads, uint8_t filler) {
+  for (const auto& result : call.results)
+    std::fill(result->bytes.begin(), result->bytes.end(), filler);
+  std::vector<std::thread> helpers;
+  call.run(Workers(threads, [&](std::function<void()> task) { helpers.emplace_back(task); }));
+  std::vector<Array> results;
+  for (const auto& result : call.results) results.push_back(*result);
+  // Only now, so that a helper which writes late is a data race.
+  for (std::thread& helper : helpers) helper.join();
+  return results;
+}
+
+float value_at(const Array& array, size_t index) {
+  const int64_t size = size_of(array.dtype);
+  uint32_t bits = 0;
+  std::memcpy(&bits, &array.bytes[index * size], size);
+  if (array.dtype == DType::kFloat16) {
+    const int exponent = bits >> 10 & 31;
+    const float magnitude = exponent == 31 ? INFINITY
+                                           : std::ldexp((bits & 1023) + (exponent ? 1024 : 0),
+                                                        std::max(exponent, 1) - 25);
+    return bits >> 15 ? -magnitude : magnitude;
+  }
+  if (array.dtype == DType::kBFloat16) bits <<= 16;
+  float value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+bool agree(const std::vector<Array>& actual, const std::vector<Array>& expected, float slack) {
+  for (size_t which = 0; which < actual.size(); ++which) {
+    const Array &a = actual[which], &b = expected[which];
+    if (a.bytes == b.bytes) continue;
+    if (slack == 0) return false;
+    const float rounding = a.dtype == DType::kFloat32   ? 0x1p-13f
+                           : a.dtype == DType::kFloat16 ? 0x1p-10f
+                                                        : 0x1p-7f;
+    for (size_t i = 0; i < a.bytes.size() / size_of(a.dtype); ++i) {
+      const float got = value_at(a, i), want = value_at(b, i);
+      if (got != want && !(std::abs(got - want) <= slack + rounding * std::abs(want))) return false;
+    }
+  }
+  return true;
+}
+
+bool passes(uint64_t seed) {
+  const Case call = random_case(seed);
+  use_instruction_set("scalar");
+  const std::vector<Array> expected = run(call, 1, 0x55);
+  for (const std::string& name : supported_instruction_sets()) {
+    use_instruction_set(name);
+    const std::vector<Array> alone = name == "scalar" ? expected : run(call, 1, 0x66);
+    const char* fault = !agree(alone, expected, call.slack)               ? "differs from scalar"
+                        : !agree(run(call, 2 + seed % 5, 0x77), alone, 0) ? "depends on threads"
+                                                                          : nullptr;
+    if (fault) {
+      std::printf("seed %s: %s on %s %s\n", std::to_string(seed).c_str(), call.name.c_str(),
+                  name.c_str(), fault);
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+}  // namespace jax_cann
+
+int main(int count, char** arguments) {
+  const int cases = count > 1 ? std::stoi(arguments[1]) : 300;
+  const int first = count > 2 ? std::stoi(arguments[2]) : 0;
+  int failed = 0;
+  for (int seed = first; seed < first + cases; ++seed) failed += !jax_cann::passes(seed);
+  for (const std::string& name : jax_cann::supported_instruction_sets())
+    std::printf("%s ", name.c_str());
+  std::printf("\nkernels: %d passed, %d failed\n", cases - failed, failed);
+  return failed > 0;
+}
