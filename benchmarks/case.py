@@ -88,12 +88,12 @@ def in_jax(
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """One row's call. Gradients are taken in the first `moving` arguments."""
+    """One row's call. Its first `moving` arguments are floating, and get gradients."""
 
     function: Callable[..., jax.Array]  # ours, which takes `lowering`
     arguments: Sequence[np.ndarray]
-    # The peers of the forward pass, or given dy, of forward plus backward.
-    peers: Callable[[np.ndarray | None], dict[str, Contender]]
+    # peers(dy, *floating arguments), for forward plus backward, or with no dy for forward alone.
+    peers: Callable[..., dict[str, Contender]]
     moving: int = 1
 
 

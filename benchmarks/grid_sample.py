@@ -125,7 +125,7 @@ def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
     return Contender(run, comparable)
 
 
-def _peers(modes: _Modes, x: np.ndarray, grid: np.ndarray, dy: Any) -> dict[str, Contender]:
+def _peers(modes: _Modes, dy: Any, x: np.ndarray, grid: np.ndarray) -> dict[str, Contender]:
     peers = {}
     if peer("torch"):
         function = functools.partial(_pytorch, modes)
@@ -142,18 +142,6 @@ def _peers(modes: _Modes, x: np.ndarray, grid: np.ndarray, dy: Any) -> dict[str,
     return peers
 
 
-def _checked_in_float32(
-    modes: _Modes, x: np.ndarray, grid: np.ndarray, dy: Any
-) -> dict[str, Contender]:
-    """Peers round every step in a half type, so their set-up is checked in float32 instead."""
-    wide = [None if array is None else array.astype(np.float32) for array in (x, grid, dy)]
-    checks = _peers(modes, *wide)  # type: ignore[arg-type]
-    return {
-        name: dataclasses.replace(contender, comparable=checks[name].run)
-        for name, contender in _peers(modes, x, grid, dy).items()
-    }
-
-
 def workload(row: dict[str, Any]) -> Workload:
     modes = _Modes(
         row.get("interpolation_mode", "bilinear"),
@@ -165,6 +153,5 @@ def workload(row: dict[str, Any]) -> Workload:
     batch, channels, *image = row["x"]
     x = case.normal(1, (batch, *image, channels) if modes.channel_last else row["x"], dtype)
     grid = grids.make(row["grid"], batch, image, row["out"], modes.align_corners).astype(dtype)
-    peers = _peers if dtype == np.float32 else _checked_in_float32
     sample = functools.partial(jax_cann.grid_sample, **dataclasses.asdict(modes))
-    return Workload(sample, (x, grid), functools.partial(peers, modes, x, grid), moving=2)
+    return Workload(sample, (x, grid), functools.partial(_peers, modes), moving=2)

@@ -29,7 +29,7 @@ def stack_group_points(row: dict[str, Any]) -> Workload:
     def index_select(features: Any, rows: Any) -> Any:
         return features.index_select(0, rows).view(*shape, -1).transpose(1, 2).contiguous()
 
-    def peers(dy: np.ndarray | None) -> dict[str, Contender]:
+    def peers(dy: np.ndarray | None, features: np.ndarray) -> dict[str, Contender]:
         found = {
             "jax gather": case.in_jax(lambda f, i: f[i].transpose(0, 2, 1), (features, rows), dy)
         }
@@ -69,7 +69,7 @@ def drop_out_v3(row: dict[str, Any]) -> Workload:
 
     arguments = x, np.array(7, np.int32)
 
-    def peers(dy: np.ndarray | None) -> dict[str, Contender]:
+    def peers(dy: np.ndarray | None, _: np.ndarray) -> dict[str, Contender]:
         found = {
             name: case.in_jax(functools.partial(bernoulli, generator), arguments, dy)
             for name, generator in (("threefry", "threefry2x32"), ("rbg", "rbg"))
@@ -100,7 +100,7 @@ def extract_glimpse_v2(row: dict[str, Any]) -> Workload:
     return Workload(
         ours,
         (images, corners),
-        lambda dy: {"dynamic_slice": case.in_jax(jax.vmap(window), (images, corners), dy)},
+        lambda dy, images: {"dynamic_slice": case.in_jax(jax.vmap(window), (images, corners), dy)},
     )
 
 
@@ -109,7 +109,7 @@ def ger(row: dict[str, Any]) -> Workload:
         case.normal(i, [row[size]], row.get("dtype", "float32")) for i, size in enumerate("mn")
     ]
 
-    def peers(dy: np.ndarray | None) -> dict[str, Contender]:
+    def peers(dy: np.ndarray | None, *vectors: np.ndarray) -> dict[str, Contender]:
         found = {"jnp.outer": case.in_jax(jnp.outer, vectors, dy, 2)}
         # On a small product, the comparison would be of JAX's dispatch with PyTorch's.
         if (torch := peer("torch")) and row["m"] * row["n"] >= 2**20:

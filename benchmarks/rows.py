@@ -1,14 +1,16 @@
 """From a row of workloads.json to its contenders."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from benchmarks import case, grid_sample, operators
-from benchmarks.case import Case, Workload
+from benchmarks.case import Case, Contender, Workload
 from jax_cann._core import context, library
 
 OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
@@ -31,6 +33,18 @@ def _consumed(function: Callable[..., jax.Array], weights: jax.Array, *arguments
     return (function(*arguments).astype(jnp.float32) * weights).sum(-1)
 
 
+def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
+    floating = work.arguments[: work.moving]
+    peers = work.peers(dy, *floating)
+    if floating[0].dtype == np.float32 or all(peer.comparable for peer in peers.values()):
+        return peers
+    # Peers round every step in a half type, so their set-up is checked in float32 instead.
+    wide = work.peers(*(None if a is None else a.astype(np.float32) for a in (dy, *floating)))
+    return {
+        name: dataclasses.replace(peer, comparable=wide[name].run) for name, peer in peers.items()
+    }
+
+
 def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
     work = OPERATORS[operator](row)
     ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings()}
@@ -47,6 +61,6 @@ def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> I
             contenders = {
                 n: case.in_jax(f, work.arguments, dy, work.moving) for n, f in ours.items()
             }
-            contenders |= work.peers(dy)
+            contenders |= _peers(work, dy)
             contenders |= case.copy_floor(y, *([] if dy is None else work.arguments[: work.moving]))
         yield Case(operator, row["name"], direction, contenders, case.tolerance_for(y.dtype))
