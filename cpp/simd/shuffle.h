@@ -160,17 +160,19 @@ JAX_CANN_INLINE void scatter_quads(Floats* values, At at) {
   }
 }
 
-// Lane i of the result is the sum of the lanes of rows[i].
-JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
+// Lane 4 * q + k of the result is the sum of quad q of rows[k].
+JAX_CANN_INLINE Floats sum_quads(const Floats* rows) {
   const auto add_neighbours = [](Floats a, Floats b) JAX_CANN_INLINE_LAMBDA {
     return shuffle<in_quads<0, 2, 4, 6>>(a, b) + shuffle<in_quads<1, 3, 5, 7>>(a, b);
   };
+  return add_neighbours(add_neighbours(rows[0], rows[1]), add_neighbours(rows[2], rows[3]));
+}
+
+// Lane i of the result is the sum of the lanes of rows[i].
+JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
   Floats sums[kLanes / 4];
   JAX_CANN_UNROLL
-  for (int i = 0; i < kLanes / 4; ++i) {
-    sums[i] = add_neighbours(add_neighbours(rows[4 * i], rows[4 * i + 1]),
-                             add_neighbours(rows[4 * i + 2], rows[4 * i + 3]));
-  }
+  for (int i = 0; i < kLanes / 4; ++i) sums[i] = sum_quads(rows + 4 * i);
   JAX_CANN_UNROLL
   for (int count = kLanes / 8; count > 0; count /= 2) {
     JAX_CANN_UNROLL

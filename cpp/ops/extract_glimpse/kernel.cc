@@ -11,7 +11,7 @@ struct Overlap {
   Elements first;  // the element of `from` at its top left
 };
 
-Overlap overlap_of(const Glimpse& params, int64_t entry) {
+JAX_CANN_INLINE Overlap overlap_of(const Glimpse& params, int64_t entry) {
   const Glimpse::Side &from = params.from, &to = params.to;
   const int32_t* corner = params.corners + 2 * params.corners_batch.slice_of(entry);
   const int64_t down = int64_t{corner[0]} * params.sign, right = int64_t{corner[1]} * params.sign;
@@ -24,43 +24,52 @@ Overlap overlap_of(const Glimpse& params, int64_t entry) {
           from.data + (line * from.width + columns.begin + right) * params.channels};
 }
 
-// Inline, since a window's rows are often a few bytes long.
-JAX_CANN_INLINE void copy_bytes(char* to, const char* from, int64_t count) {
-  constexpr int64_t kStep = sizeof(Words);
-  if (count < 2 * kStep) return copy_few<kStep>(to, from, count);
-  for (int64_t i = 0; i < count - 2 * kStep; i += 2 * kStep) {
-    prefetch(from, i + 4 * kStreamAhead);
-    prefetch(to, i + 4 * kStreamAhead);
-    write_as(to + i, read_as<Words>(from + i));
-    write_as(to + i + kStep, read_as<Words>(from + i + kStep));
+// Picks the width of the moves once, since a window's rows are often a few bytes long.
+template <int kPiece = sizeof(Words)>
+JAX_CANN_INLINE void copy_lines(char* to, int64_t to_line, const char* from, int64_t from_line,
+                                int64_t lines, int64_t bytes) {
+  if constexpr (kPiece > 2) {
+    if (bytes < kPiece) return copy_lines<kPiece / 2>(to, to_line, from, from_line, lines, bytes);
   }
-  copy_few<kStep>(to + count - 2 * kStep, from + count - 2 * kStep, 2 * kStep);
+  if (bytes <= 2 * kPiece) {
+    for (; lines > 0; --lines, to += to_line, from += from_line) copy_few<kPiece>(to, from, bytes);
+    return;
+  }
+  const int64_t ahead = ceil_div(4096, bytes);
+  for (; lines > 0; --lines, to += to_line, from += from_line) {
+    for (int64_t i = 0; i < bytes - 2 * kPiece; i += 2 * kPiece) {
+      prefetch(from, i + ahead * from_line);
+      prefetch(to, i + ahead * to_line);
+      copy_few<kPiece>(to + i, from + i, 2 * kPiece);
+    }
+    copy_few<kPiece>(to + bytes - 2 * kPiece, from + bytes - 2 * kPiece, 2 * kPiece);
+  }
 }
 
 // With one source of the same dtype there is nothing to compute.
-void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
+JAX_CANN_INLINE void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
   const int64_t size = size_of(params.to.data.dtype);
   const int64_t from_line = params.from.width * params.channels * size;
   const int64_t line = params.to.width * params.channels * size;
   const Overlap overlap = overlap_of(params, slice);
   const int64_t bytes = overlap.columns.size() * size;
   char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
-  // Each gap between two copied runs is cleared at once.
-  char* cleared = image + rows.begin * line;
-  for (int64_t y = most(rows.begin, overlap.rows.begin); y < least(rows.end, overlap.rows.end);
-       ++y) {
-    char* const run = image + y * line + overlap.columns.begin * size;
-    if (run > cleared) std::memset(cleared, 0, run - cleared);
-    copy_bytes(run, static_cast<char*>(overlap.first.data) + (y - overlap.rows.begin) * from_line,
-               bytes);
-    cleared = run + bytes;
+  // Rows with gaps are cleared first, few enough at a time to stay in the cache.
+  const bool has_gaps = bytes < line || overlap.rows.size() < params.to.height;
+  const int64_t step = has_gaps ? ceil_div(16384, line) : rows.size();
+  for (int64_t top = rows.begin; top < rows.end; top += step) {
+    const Range block = rows.from(top, step), copied = block.within(overlap.rows);
+    if (has_gaps) std::memset(image + top * line, 0, block.size() * line);
+    if (copied.size() <= 0) continue;
+    const char* from =
+        static_cast<char*>(overlap.first.data) + (copied.begin - overlap.rows.begin) * from_line;
+    copy_lines(image + copied.begin * line + overlap.columns.begin * size, line, from, from_line,
+               copied.size(), bytes);
   }
-  char* const end = image + rows.end * line;
-  if (end > cleared) std::memset(cleared, 0, end - cleared);
 }
 
 // Adds the sources in order, in float32, a block of whole or partial rows at a time.
-void sum_rows(const Glimpse& params, int64_t slice, Range rows) {
+__attribute__((noinline)) void sum_rows(const Glimpse& params, int64_t slice, Range rows) {
   constexpr int64_t kBlockFloats = 8192;
   const int64_t from_line = params.from.width * params.channels;
   const int64_t line = params.to.width * params.channels;
@@ -99,7 +108,7 @@ void glimpse(const Glimpse& params, const Workers& workers) {
   const bool is_copy = to.batch.sharers() == 1 && to.data.dtype == params.from.data.dtype;
   const double cycles = (10 + 0.4 * to.width * params.channels) * most(to.batch.sharers(), 1);
   workers.for_runs(to.batch.slices(), to.height, cycles, [&](int64_t slice, Range rows) {
-    (is_copy ? copy_rows : sum_rows)(params, slice, rows);
+    is_copy ? copy_rows(params, slice, rows) : sum_rows(params, slice, rows);
   });
 }
 

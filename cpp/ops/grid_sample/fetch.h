@@ -24,32 +24,69 @@ JAX_CANN_INLINE void prefetch_taps(const Footprint<S>& footprint, int64_t lane, 
   }
 }
 
+// A box's corners as scalars, which stay in registers from channel to channel.
+struct Corners {
+  template <class S>
+  JAX_CANN_INLINE explicit Corners(const Footprint<S>& footprint) {
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane)
+      pixel[lane] = reinterpret_cast<const uint32_t*>(&footprint.corner)[lane];
+  }
+
+  uint32_t pixel[kLanes];
+};
+
+// Calls `body(row, at)` for each row of a box, where `at(lane)` is the address of its first tap.
+template <class S, class T, class Body>
+JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, const Corners& corners, const T* plane,
+                                  Body body) {
+  JAX_CANN_UNROLL
+  for (int row = 0; row < Planner<S>::kRows; ++row) {
+    const T* start = row == 0 ? plane : plane + planner.row_start(row);
+    // Hides the sum, or the compiler keeps a pointer for each row and lane, and spills them.
+    asm("" : "+r"(start));
+    // Most grids come back for the next lines of each slice.
+    if (row % S::kWidth == S::kWidth - 1) prefetch(start + corners.pixel[0], planner.lines_ahead());
+    body(row, [&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners.pixel[lane]; });
+  }
+}
+
 // For a channels-first image, with one point in each lane.
 // Calls `body(fetch)`, where `fetch(plane, use)` calls `use(tap, values)` for each of the group's
 // taps. Values of taps outside the image are arbitrary.
 template <class S, class Body>
 JAX_CANN_INLINE void with_fetcher(const Planner<S>& planner, const Footprint<S>& footprint,
                                   Body body) {
-  if (footprint.is_box) {
-    uint32_t corners[kLanes];
-    JAX_CANN_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane) {
-      corners[lane] = reinterpret_cast<const uint32_t*>(&footprint.corner)[lane];
+  if constexpr (S::kWidth <= 2) {
+    // Under a smooth flow the points step from pixel to pixel, with a jump now and then. With at
+    // most one jump, two plain loads fetch a tap.
+    const Ints starts = footprint.corner - lane_numbers();
+    const int64_t first = footprint.corner[0], second = footprint.corner[kLanes - 1] - (kLanes - 1);
+    const Mask in_first = starts == static_cast<int32_t>(first);
+    if (footprint.is_box && all(in_first | (starts == static_cast<int32_t>(second))) &&
+        second >= 0 && most(first, second) < planner.run_limit()) {
+      return body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
+        JAX_CANN_UNROLL
+        for (int tap = 0; tap < S::kTaps; ++tap) {
+          const auto* start =
+              plane + (tap < S::kWidth ? 0 : planner.row_start(tap / S::kWidth)) + tap % S::kWidth;
+          if (tap % (S::kWidth * S::kWidth) == S::kWidth * S::kWidth - 1)
+            prefetch(start + first, planner.lines_ahead());
+          const Floats before = load(start + first), after = load(start + second);
+          use(tap, in_first ? before : after);
+        }
+      });
     }
+  }
+  if (footprint.is_box) {
+    const Corners corners(footprint);
     return body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
-      JAX_CANN_UNROLL
-      for (int row = 0; row < Planner<S>::kRows; ++row) {
-        const auto* start = row == 0 ? plane : plane + planner.row_start(row);
-        // Hides the sum, or the compiler keeps a pointer for each row and lane, and spills them.
-        asm("" : "+r"(start));
-        // Most grids come back for the next line of the image.
-        if (row == Planner<S>::kRows - 1) prefetch(start + corners[0], planner.line_pixels());
+      for_each_row(planner, corners, plane, [&](int row, auto at) JAX_CANN_INLINE_LAMBDA {
         Floats values[S::kWidth];
-        gather<S::kWidth>([&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners[lane]; },
-                          values);
+        gather<S::kWidth>(at, values);
         JAX_CANN_UNROLL
         for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
-      }
+      });
     });
   }
   uint32_t pixels[S::kTaps][kLanes];

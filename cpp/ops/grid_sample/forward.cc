@@ -5,6 +5,34 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
+// A bicubic row of taps is one quad. Transposing the weights to match, once, spares transposing
+// the taps of every channel.
+template <class S>
+JAX_CANN_INLINE void sample_cubic_box(const Planner<S>& planner, const Weights<S>& group,
+                                      const float* planes, int64_t plane_stride, int64_t channels,
+                                      float* out, int64_t out_stride) {
+  Floats weights[S::kTaps];
+  JAX_CANN_UNROLL
+  for (int tap = 0; tap < S::kTaps; ++tap) weights[tap] = group.weight[tap];
+  JAX_CANN_UNROLL
+  for (int tap = 0; tap < S::kTaps; tap += 4) transpose_quads(weights + tap);
+  const Corners corners(group);
+  for (int64_t c = 0; c < channels; ++c, out += out_stride) {
+    Floats sums[4] = {};
+    for_each_row(
+        planner, corners, planes + c * plane_stride, [&](int row, auto at) JAX_CANN_INLINE_LAMBDA {
+          JAX_CANN_UNROLL
+          for (int k = 0; k < 4; ++k) {
+            const Floats quads =
+                join_quads([&](int quad) JAX_CANN_INLINE_LAMBDA { return at(4 * quad + k); });
+            sums[k] = mul_add(quads, weights[4 * row + k], sums[k]);
+          }
+        });
+    prefetch(out, kStreamAhead);
+    store(out, sum_quads(sums));
+  }
+}
+
 // Channels first: each lane is a point.
 template <class S, class T>
 void sample_planes(const Planner<S>& planner, const Weights<S>* groups, int64_t group_count,
@@ -12,6 +40,13 @@ void sample_planes(const Planner<S>& planner, const Weights<S>* groups, int64_t 
                    int64_t out_stride) {
   for (int64_t g = 0; g < group_count; ++g) {
     const Weights<S>& group = groups[g];
+    if constexpr (S::kWidth == 4 && std::is_same_v<T, float>) {
+      if (group.is_box) {
+        sample_cubic_box(planner, group, planes, plane_stride, channels, out + g * kLanes,
+                         out_stride);
+        continue;
+      }
+    }
     with_fetcher(planner, group, [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
       for (int64_t c = 0; c < channels; ++c) {
         Floats sum = {};
@@ -19,7 +54,7 @@ void sample_planes(const Planner<S>& planner, const Weights<S>* groups, int64_t 
           values = zero_outside(group.pixel[tap], values);
           sum = S::kTaps == 1 ? values : mul_add(values, group.weight[tap], sum);
         });
-        prefetch(out + c * out_stride + g * kLanes, S::kTilePoints);
+        prefetch(out + c * out_stride + g * kLanes, kStreamAhead);
         store(out + c * out_stride + g * kLanes, sum);
       }
     });

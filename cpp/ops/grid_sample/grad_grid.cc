@@ -19,7 +19,7 @@ void dot_planes(const Planner<S>& planner, const Slopes<S>* groups, int64_t grou
       JAX_CANN_UNROLL
       for (int tap = 0; tap < S::kTaps; ++tap) sums[tap] = dots[g][tap];
       for (int64_t c = 0; c < channels; ++c) {
-        prefetch(dy + c * dy_stride + g * kLanes, S::kTilePoints);
+        prefetch(dy + c * dy_stride + g * kLanes, kStreamAhead);
         const Floats upstream = load(dy + c * dy_stride + g * kLanes);
         fetch(planes + c * plane_stride, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
           sums[tap] = mul_add(values, upstream, sums[tap]);

@@ -85,6 +85,9 @@ Cut choose_cut(const GridSample& params, int threads, double mean_reach) {
     while (block > 16 && blocks() < 4 * threads) block /= 2;
     while (block > 4 && blocks() < threads) block /= 2;
   }
+  // Finding each tile's reach costs a pass over the grid, which small images do not repay.
+  if (params.pixels <= pixels_in(4 * kCachedBandBytes) && blocks() % threads == 0)
+    return {block, params.pixels};
   const int64_t wanted = most(pixels_in(kCachedBandBytes), static_cast<int64_t>(4 * mean_reach));
   // Each band scans the reach of every tile, which bounds their useful number.
   int64_t bands = least(ceil_div(params.pixels, wanted), 256 * threads);

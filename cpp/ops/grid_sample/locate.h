@@ -20,6 +20,8 @@ struct Axis {
   float shift;
   // The last pixel, rounded up where a float cannot hold it.
   float last;
+  // The same, or less, where a float cannot hold the pixels next to it.
+  float exact_last;
   Padding padding;
   bool align_corners;
 };
@@ -35,8 +37,13 @@ inline Axis axis_of(const GridSample& params, int index) {
           static_cast<float>(size - params.align_corners) / 2,
           params.align_corners ? 0.0f : 0.5f,
           last < kLargestIndex ? last : kLargestIndex,
+          static_cast<float>(least(size - 1, 1 << 24)),
           params.padding,
           params.align_corners};
+}
+
+JAX_CANN_INLINE Floats to_pixel(const Axis& axis, Floats coordinate) {
+  return (coordinate + 1) * axis.scale - axis.shift;
 }
 
 struct Position {
@@ -47,10 +54,8 @@ struct Position {
 // Bicubic taps are padded one by one, so its position may lie outside the image.
 template <int kWidth>
 JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
-  const auto to_pixel = [&](Floats c)
-                            JAX_CANN_INLINE_LAMBDA { return (c + 1) * axis.scale - axis.shift; };
   const Floats zero = {}, outside = splat(-4.0f), last = splat(axis.last);
-  Floats pixel = to_pixel(coordinate), rate = splat(axis.scale);
+  Floats pixel = to_pixel(axis, coordinate), rate = splat(axis.scale);
   if (axis.padding == Padding::kZeros) return {abs(pixel) <= kLargestIndex ? pixel : outside, rate};
 
   const Mask finite = is_finite(pixel);
@@ -58,7 +63,7 @@ JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
     // Reflection has period 4 in the coordinate. Folding there is exact, however far out.
     const Floats turn = coordinate - 4 * round(coordinate * 0.25f);
     const Mask mirrored = abs(turn) > 1;
-    pixel = keep_where(finite, to_pixel(mirrored ? (turn > 0 ? 2 - turn : -2 - turn) : turn));
+    pixel = keep_where(finite, to_pixel(axis, mirrored ? (turn > 0 ? 2 - turn : -2 - turn) : turn));
     rate = mirrored ? -rate : rate;
   }
   if constexpr (kWidth == 4) {
@@ -116,23 +121,9 @@ JAX_CANN_INLINE Ints reflect_tap(const Axis& axis, Ints tap) {
   return off_first(last - off_first(last - off_first(tap)));
 }
 
-JAX_CANN_INLINE void fill_taps(const Axis& axis, Floats pixel, AxisTaps<4>& taps) {
+JAX_CANN_INLINE void weigh_cubic(Floats t, AxisTaps<4>& taps) {
   constexpr float kA = -0.75f;
-  const Floats whole = floor(pixel);
-  const Ints first = to_ints(whole) - 1;
-  const bool interior = all(is_below(first, most(axis.size - 3, 0)));
-  JAX_CANN_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    Ints tap = first + k;
-    taps.outside[k] = Mask{};
-    if (!interior) {
-      if (axis.padding == Padding::kZeros) taps.outside[k] = ~is_below(tap, axis.size);
-      if (axis.padding == Padding::kReflection) tap = reflect_tap(axis, tap);
-      tap = clamp(tap, Ints{}, splat(axis.size - 1));
-    }
-    taps.index[k] = tap;
-  }
-  const Floats t = pixel - whole, u = 1 - t;
+  const Floats u = 1 - t;
   taps.weight[0] = kA * t * u * u;
   taps.weight[1] = mul_add(mul_add(t, splat(kA + 2), splat(-kA - 3)), t * t, splat(1.0f));
   taps.weight[2] = mul_add(mul_add(u, splat(kA + 2), splat(-kA - 3)), u * u, splat(1.0f));
@@ -143,12 +134,53 @@ JAX_CANN_INLINE void fill_taps(const Axis& axis, Floats pixel, AxisTaps<4>& taps
   taps.slope[3] = kA * t * (3 * u - 1);
 }
 
+JAX_CANN_INLINE void fill_taps(const Axis& axis, Floats pixel, AxisTaps<4>& taps) {
+  const Floats whole = floor(pixel);
+  const Ints first = to_ints(whole) - 1;
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    const Ints tap =
+        axis.padding == Padding::kReflection ? reflect_tap(axis, first + k) : first + k;
+    taps.index[k] = clamp(tap, Ints{}, splat(axis.size - 1));
+    taps.outside[k] = axis.padding == Padding::kZeros ? taps.index[k] != tap : Mask{};
+  }
+  weigh_cubic(pixel - whole, taps);
+}
+
 template <int kWidth>
 JAX_CANN_INLINE AxisTaps<kWidth> locate(const Axis& axis, Floats coordinate) {
   const Position position = position_of<kWidth>(axis, coordinate);
   AxisTaps<kWidth> taps;
   fill_taps(axis, position.pixel, taps);
   taps.rate = position.rate;
+  return taps;
+}
+
+// Where every tap is inside the image, so that padding plays no part.
+template <int kWidth>
+JAX_CANN_INLINE Mask is_interior(const Axis& axis, Floats pixel) {
+  constexpr float kMargin = kWidth == 4 ? 1 : 0;
+  return (pixel > kMargin) & (pixel < axis.exact_last - kMargin);
+}
+
+// The same as `locate` there, in half the instructions.
+template <int kWidth>
+JAX_CANN_INLINE AxisTaps<kWidth> locate_interior(const Axis& axis, Floats pixel) {
+  const Floats whole = kWidth == 1 ? round(pixel) : floor(pixel), above = pixel - whole;
+  AxisTaps<kWidth> taps = {};
+  JAX_CANN_UNROLL
+  for (int k = 0; k < kWidth; ++k) taps.index[k] = to_ints(whole) + (k - kWidth / 4);
+  if constexpr (kWidth == 1) {
+    taps.weight[0] = splat(1.0f);
+  } else if constexpr (kWidth == 2) {
+    taps.weight[0] = 1 - above;
+    taps.weight[1] = above;
+    taps.slope[0] = splat(-1.0f);
+    taps.slope[1] = splat(1.0f);
+  } else {
+    weigh_cubic(above, taps);
+  }
+  taps.rate = splat(axis.scale);
   return taps;
 }
 

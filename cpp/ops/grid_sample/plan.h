@@ -91,7 +91,8 @@ JAX_CANN_INLINE Mask touches_image(const Footprint<S>& footprint) {
 template <class S>
 class Planner {
  public:
-  explicit Planner(const GridSample& params) : params_(params) {
+  explicit Planner(const GridSample& params)
+      : params_(params), lines_ahead_(round_up(S::kTilePoints, params.sizes[0])) {
     for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis);
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
@@ -100,6 +101,7 @@ class Planner {
         row_start_[row] += int64_t{S::place(row * S::kWidth, axis)} * axes_[axis].stride;
       }
     }
+    run_limit_ = most(params.pixels - row_start_[kRows - 1] - (S::kWidth - 1) - (kLanes - 1), 0);
   }
 
   // Plans up to S::kTilePoints points. Spare lanes of the last group repeat its last point.
@@ -108,11 +110,24 @@ class Planner {
     Axis axes[S::kAxes];
     for (int axis = 0; axis < S::kAxes; ++axis) axes[axis] = axes_[axis];
     for_groups(entry, points, [&](const Floats(&coordinates)[S::kAxes]) JAX_CANN_INLINE_LAMBDA {
-      AxisTaps<S::kWidth> taps[S::kAxes];
+      Floats pixels[S::kAxes];
+      Mask interior = splat(-1);
       JAX_CANN_UNROLL
       for (int axis = 0; axis < S::kAxes; ++axis) {
-        taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
+        pixels[axis] = to_pixel(axes[axis], coordinates[axis]);
+        interior &= is_interior<S::kWidth>(axes[axis], pixels[axis]);
       }
+      AxisTaps<S::kWidth> taps[S::kAxes];
+      if (all(interior)) {
+        JAX_CANN_UNROLL
+        for (int axis = 0; axis < S::kAxes; ++axis)
+          taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
+        place_interior(axes, taps, *groups);
+        return groups++->weigh(taps);
+      }
+      JAX_CANN_UNROLL
+      for (int axis = 0; axis < S::kAxes; ++axis)
+        taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
       place(axes, taps, *groups);
       groups++->weigh(taps);
     });
@@ -140,7 +155,10 @@ class Planner {
   // In a box, the distance from the corner to each row of taps.
   static constexpr int kRows = S::kTaps / S::kWidth;
   int64_t row_start(int row) const { return row_start_[row]; }
-  int64_t line_pixels() const { return axes_[0].size; }
+  // A vector of boxes that starts below this pixel ends inside the plane.
+  int64_t run_limit() const { return run_limit_; }
+  // Whole lines, in pixels, that lie about a tile further on.
+  int64_t lines_ahead() const { return lines_ahead_; }
 
  private:
   template <class Body>
@@ -171,6 +189,24 @@ class Planner {
         coordinates[i] = load(source + point * S::kAxes + i * kLanes);
       unzip(coordinates);
       body(coordinates);
+    }
+  }
+
+  static JAX_CANN_INLINE void place_interior(const Axis (&axes)[S::kAxes],
+                                             const AxisTaps<S::kWidth> (&taps)[S::kAxes],
+                                             Footprint<S>& footprint) {
+    Ints corner = taps[0].index[0];
+    JAX_CANN_UNROLL
+    for (int axis = 1; axis < S::kAxes; ++axis) corner += taps[axis].index[0] * axes[axis].stride;
+    footprint.corner = corner;
+    footprint.is_box = true;
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) {
+      Ints pixel = corner;
+      JAX_CANN_UNROLL
+      for (int axis = S::kAxes - 1; axis > 0; --axis)
+        pixel += S::place(tap, axis) * axes[axis].stride;
+      footprint.pixel[tap] = pixel + S::place(tap, 0);
     }
   }
 
@@ -206,6 +242,8 @@ class Planner {
   const GridSample& params_;
   Axis axes_[S::kAxes];
   int64_t row_start_[kRows];
+  int64_t lines_ahead_;
+  int64_t run_limit_;
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA
