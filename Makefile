@@ -16,7 +16,7 @@ test: $(VENV)/.extra-test $(VENV)/.built
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 bench: $(VENV)/.extra-bench $(VENV)/.built
-	$(BIN)/python -m benchmarks.run $(ARGS)
+	$(BIN)/python -m benchmarks.run --chart speed.png $(ARGS)
 
 # The kernels alone, on random calls: every instruction set and thread count against the scalar one.
 CASES ?= 300

@@ -11,7 +11,7 @@ import jax
 from tqdm import tqdm
 
 import jax_cann
-from benchmarks import report, timing
+from benchmarks import plot, report, timing
 from benchmarks.case import peer
 from benchmarks.rows import OPERATORS, cases_of
 
@@ -34,6 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--target", default="host", help='a chip, whose routing the contender "auto" then follows')
     add("--costs", action="store_true", help="also print compile time and peak memory")
     add("--json", type=Path, metavar="FILE", help="write the results here")
+    add("--chart", type=Path, metavar="FILE", help="draw each row's speed-up here")
     return parser
 
 
@@ -59,8 +60,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")
     if options.rounds < 1:
         parser.error(f"--rounds must be at least 1, got {options.rounds}")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"cannot write {options.json}: its folder does not exist")
+    for path in filter(None, (options.json, options.chart)):
+        if not path.parent.is_dir():
+            parser.error(f"cannot write {path}: its folder does not exist")
     try:
         target = jax_cann.targets.get(options.target)
     except ValueError as error:
@@ -93,6 +95,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(report.to_text(results, options.costs))
     if options.json:
         options.json.write_text(json.dumps(results, indent=1) + "\n")
+    if options.chart:
+        plot.draw(results, options.chart)
 
 
 if __name__ == "__main__":

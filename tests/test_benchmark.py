@@ -11,6 +11,10 @@ TINY = {
         {"name": "warp", "x": [2, 3, 20, 30], "out": [20, 30], "grid": "smooth"},
         {"name": "other", "x": [1, 1, 4, 4], "out": [2, 2], "grid": "random"},
     ],
+    "stack_group_points": [{"name": "small_a", "n": 50, "c": 3, "m": 9, "nsample": 4, "batch": 2}],
+    "drop_out_v3": [{"name": "small_b", "x": [99, 101], "p": 0.5}],
+    "extract_glimpse_v2": [{"name": "small_c", "x": [2, 9, 9, 1], "size": [4, 4]}],
+    "ger": [{"name": "small_d", "m": 3, "n": 5, "dtype": "float16"}],
 }
 
 
@@ -30,6 +34,18 @@ def test_a_filtered_run_prints_and_stores_its_rows(workloads, tmp_path, capsys):
     ]
     assert {"native", "jax", "map_coordinates", "copy floor"} <= set(results["rows"][0]["seconds"])
     assert capsys.readouterr().out.strip() == report.to_text(results)
+
+
+@pytest.mark.filterwarnings("ignore::jax_cann.TargetFallbackWarning")
+def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys):
+    chart = tmp_path / "speed.png"
+    run.main(
+        ["small", *workloads, "--direction=forward", "--target=Ascend910B1", f"--chart={chart}"]
+    )
+    text = capsys.readouterr().out
+    assert "target ascend910b" in text
+    assert text.count("| auto ") == 4
+    assert chart.read_bytes().startswith(b"\x89PNG")
 
 
 def test_an_unknown_row_lists_the_known_ones(workloads, capsys):

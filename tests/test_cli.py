@@ -10,9 +10,18 @@ from jax_cann._core import library
 def test_demo(tmp_path, capsys):
     picture = tmp_path / "my demo.png"
     main(["demo", "--output", str(picture)])
-    figures = dict(re.findall(r"^  (\w+) +([\d.]+)", capsys.readouterr().out, re.M))
+    text = capsys.readouterr().out
+    figures = dict(re.findall(r"^  (\w+) +([\d.]+)", text, re.M))
     assert float(figures["after"]) < 8 < 35 < float(figures["before"])
     assert {"jax", "native"} <= set(figures)
+    chips = {
+        chip: rest
+        for chip, *rest in re.findall(r"^\| (\w+) +\| (ai_\w+) +\| (\w+) +\| (\S+)", text, re.M)
+    }
+    assert len(chips) == 8
+    assert chips["ascend310p"] == ["ai_cpu", "float32", figures["after"]]
+    assert chips["ascend950"][:2] == ["ai_core", "float16"]
+    assert float(chips["ascend950"][2]) != float(figures["after"])
     assert matplotlib.image.imread(picture).shape[1] == 1200
 
 

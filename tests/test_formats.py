@@ -1,0 +1,30 @@
+"""What earlier releases stored still opens. The samples in data/ are never regenerated."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from benchmarks import report
+from jax_cann._core import library
+from tests.support import assert_close
+
+DATA = Path(__file__).parent / "data"
+
+
+def test_a_saved_program_with_every_custom_call():
+    """The values and gradients of each operator. The .npz holds its arguments, and the results of
+    the pure-JAX lowering."""
+    program = jax.export.deserialize(bytearray((DATA / "program_v1.jaxexport").read_bytes()))
+    with np.load(DATA / "program_v1.npz") as stored:
+        arrays = [stored[name] for name in stored.files]
+    count = len(program.in_avals)
+    assert_close(program.call(*arrays[:count]), arrays[count:])
+    first_version = [name for name in library.extension.handlers() if name.endswith("_v1")]
+    assert all(f"@{name}(" in program.mlir_module() for name in first_version)
+
+
+def test_benchmark_results():
+    results = json.loads((DATA / "benchmark_v1.json").read_text())
+    assert "| rife_warp " in report.to_text(results, costs=True)
