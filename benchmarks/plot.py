@@ -38,7 +38,8 @@ def draw(results: dict[str, Any], path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     host = results["machine"]
     figure.suptitle(
-        f"Speed-up over the fastest peer\n{host['cpu']}, {host['instruction_set']}, {host['threads']} threads",
+        f"Speed-up over the fastest peer\n{host['cpu']},"
+        f" {host['instruction_set']}, {host['threads']} threads",
         fontsize=11,
     )
     figure.legend(loc="outside lower center", ncols=2, frameon=False)

@@ -1,5 +1,10 @@
 """A saved program reaches a handler without our Python checks."""
 
+import os
+import subprocess
+import sys
+import textwrap
+
 import jax
 import numpy as np
 import pytest
@@ -103,3 +108,28 @@ def test_wrong_attributes_are_errors(attribute):
 
 def test_an_image_with_no_pixels_is_an_error():
     refused("grid_sample_v1", [((2, 3, 0, 5), F), GRID], [Y], SAMPLING)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space as Linux does")
+def test_a_failed_allocation_is_an_error():
+    script = """
+        import resource, jax, numpy as np, jax_cann
+        x = jax.numpy.ones((1, 16, 1024, 1024))
+        scattered = np.random.default_rng(0).uniform(-1, 1, (1, 512, 512, 2)).astype(np.float32)
+        sample = lambda grid: jax_cann.grid_sample(x, grid).block_until_ready()
+        sample(0 * scattered)
+        # Room for the result, but not for the 64 MiB into which scattered points get x repacked.
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (48 << 20), -1))
+        try:
+            sample(scattered)
+        except Exception as error:
+            print(error)
+        print("then", sample(0 * scattered).max())
+    """
+    environment = os.environ | {"MALLOC_ARENA_MAX": "1", "JAX_PLATFORMS": "cpu"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", textwrap.dedent(script)], text=True, env=environment
+    )
+    assert "RESOURCE_EXHAUSTED: jax-cann: out of memory" in printed
+    assert "then 1.0" in printed

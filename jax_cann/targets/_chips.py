@@ -9,6 +9,14 @@ from jax_cann.targets._profile import Kernel, Target
 
 F16, F32, BF16 = "float16", "float32", "bfloat16"
 
+_STACK_GROUP_POINTS = Kernel(
+    "stack_group_points",
+    (F16, F32),
+    notes=("int32_indices",),
+    precision_reduce=True,
+    dynamic_format=True,
+)
+
 _ATLAS_A2_AND_A3 = (
     Kernel(
         "grid_sample",
@@ -17,13 +25,7 @@ _ATLAS_A2_AND_A3 = (
         gradient=("up_to_2048_channels",),
         notes=("transposes_channels_first",),
     ),
-    Kernel(
-        "stack_group_points",
-        (F16, F32),
-        notes=("int32_indices",),
-        precision_reduce=True,
-        dynamic_format=True,
-    ),
+    _STACK_GROUP_POINTS,
     Kernel("ger", (), notes=("aclnn_serves_ger",)),
 )
 
@@ -45,13 +47,7 @@ _KIRIN = (
         dynamic_format=True,
         inferred="the modes, from the kernels that are built; that the gradient has no kernel",
     ),
-    Kernel(
-        "stack_group_points",
-        (F16, F32),
-        notes=("int32_indices",),
-        precision_reduce=True,
-        dynamic_format=True,
-    ),
+    _STACK_GROUP_POINTS,
 )
 
 CHIPS = (
