@@ -14,13 +14,22 @@ INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.ext
 
 
 def pytest_addoption(parser):
-    parser.addoption("--exhaustive", action="store_true", help="every pure-JAX combination")
+    parser.addoption(
+        "--exhaustive", action="store_true", help="every pure-JAX combination, optimised"
+    )
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
 
 
 @pytest.fixture
 def exhaustive(request):
     return request.config.getoption("--exhaustive")
+
+
+@pytest.fixture(autouse=True)
+def quick_compilation(request, exhaustive):
+    """Most tests would spend their time in LLVM."""
+    optimised = exhaustive or request.node.get_closest_marker("optimised")
+    jax.config.update("jax_disable_most_optimizations", not optimised)
 
 
 def pytest_sessionstart():

@@ -19,7 +19,7 @@ from tests.support import (
     with_gradients,
 )
 
-pytestmark = pytest.mark.compiles_much
+pytestmark = pytest.mark.optimised
 quick = settings(
     max_examples=20,
     derandomize=True,

@@ -115,6 +115,7 @@ def test_float64(torch, axes, interpolation):
 
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "nearest", "bicubic"])
+@pytest.mark.optimised
 def test_reflection_stays_exact_far_from_the_image(torch, lowering, interpolation):
     x, grid = normal(0, (1, 2, 5, 7)), uniform(1, (1, 6, 9, 2), 3000)
     check(torch, lowering, x, grid, (interpolation, "reflection", False), LAYOUTS[:1])

@@ -28,7 +28,7 @@ def slices_and_stack(row, mapped, size=3, axis=0):
 
 
 @every_row
-@pytest.mark.parametrize("axis", [-1, pytest.param(0, marks=pytest.mark.compiles_much)])
+@pytest.mark.parametrize("axis", [0, -1])
 def test_vmap_over_every_subset_is_a_loop(row, lowering, axis):
     function = row.function(lowering)
     for mapped in subsets(len(row.arguments())):
