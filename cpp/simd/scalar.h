@@ -14,7 +14,7 @@ JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return a * b + c;
 JAX_CANN_INLINE Floats round(Floats a) {
   const Floats no_fraction = Floats{} + 0x1p23f;
   const Floats shift = a < 0 ? -no_fraction : no_fraction;
-  return (a < no_fraction) & (a > -no_fraction) ? (a + shift) - shift : a;
+  return ((a < no_fraction) & (a > -no_fraction)) ? (a + shift) - shift : a;
 }
 
 JAX_CANN_INLINE Floats floor(Floats a) {
