@@ -15,6 +15,8 @@ target_compile_features(jax_cann_options INTERFACE cxx_std_17)
 # Every fused multiply-add is written out, which keeps rounding the same from compiler to compiler.
 target_compile_options(jax_cann_options INTERFACE
   ${JAX_CANN_OPTIMIZE} -ffp-contract=off -Wall -Wextra $<$<BOOL:${JAX_CANN_WERROR}>:-Werror>)
+# GCC 12's loop vectoriser can give two running sums the same step, as in Philox's key schedule.
+target_compile_options(jax_cann_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-vectorize>)
 
 file(GLOB base_sources CONFIGURE_DEPENDS "${cpp}/base/*.cc" "${cpp}/simd/dispatch.cc")
 add_library(jax_cann_base OBJECT ${base_sources})
