@@ -25,11 +25,13 @@ def exhaustive(request):
     return request.config.getoption("--exhaustive")
 
 
-@pytest.fixture(autouse=True)
-def quick_compilation(request, exhaustive):
-    """Most tests would spend their time in LLVM."""
-    optimised = exhaustive or request.node.get_closest_marker("optimised")
-    jax.config.update("jax_disable_most_optimizations", not optimised)
+@pytest.fixture
+def quick_compilation(exhaustive):
+    """For tests that would spend their time in LLVM. It changes last bits, and jit's cache does
+    not know, so their calls must not be ones that other tests compare bit for bit."""
+    jax.config.update("jax_disable_most_optimizations", not exhaustive)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 def pytest_sessionstart():

@@ -35,7 +35,6 @@ def test_philox_known_answers(word, expected):
 
 @pytest.mark.parametrize("x64", [False, True])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['n']}-{case['p']}")
-@pytest.mark.optimised
 def test_the_mask_of_the_ascend_950(backend, case, x64):
     x = np.ones(case["n"], jnp.dtype(case["dtype"]))
     with jax.enable_x64(x64):

@@ -45,7 +45,6 @@ def test_pixel_offsets(backend):
     ("centered", "normalized"), list(itertools.product([True, False], repeat=2))
 )
 @pytest.mark.parametrize(("extent", "size"), [(10, 2), (25, 3), (100, 7), (300, 1)])
-@pytest.mark.optimised
 def test_every_two_decimal_offset(lowering, extent, size, centered, normalized):
     o = (np.arange(-150, 151) / 100).astype(np.float32)
     e, s, two = np.float32([extent, size, 2])
@@ -124,7 +123,6 @@ def test_gaussian_noise_follows_each_channel():
 
 
 @pytest.mark.parametrize("noise", ["uniform", "gaussian"])
-@pytest.mark.optimised
 def test_noise_depends_on_the_key_and_not_on_the_lowering(noise):
     default = outside("jax", noise=noise)
     assert_same_bits(outside("native", noise=noise.upper(), key=jax.random.PRNGKey(0)), default)

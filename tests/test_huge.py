@@ -8,7 +8,6 @@ import pytest
 import jax_cann
 from tests.support import assert_close, assert_same_bits, normal, uniform
 
-pytestmark = pytest.mark.optimised
 HALF = jnp.float16
 
 

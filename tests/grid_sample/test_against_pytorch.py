@@ -60,6 +60,7 @@ def check(torch, lowering, x, grid, modes, layouts=LAYOUTS):
 @pytest.mark.parametrize("align_corners", [False, True])
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
+@pytest.mark.usefixtures("quick_compilation")
 def test_every_combination(
     torch, exhaustive, lowering, axes, interpolation, padding, align_corners, dtype
 ):
@@ -87,6 +88,7 @@ def test_channel_counts_over_several_tiles(torch, axes, interpolation, channels,
 @pytest.mark.parametrize("align_corners", [False, True])
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize("sizes", [(1, 1), (1, 2), (3, 1), (2, 1, 3), (1, 2, 1)], ids=str)
+@pytest.mark.usefixtures("quick_compilation")
 def test_axes_narrower_than_the_stencil(torch, exhaustive, lowering, sizes, padding, align_corners):
     if lowering == "jax" and sizes != (1, 2) and not exhaustive:
         pytest.skip("needs --exhaustive")
@@ -115,7 +117,6 @@ def test_float64(torch, axes, interpolation):
 
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "nearest", "bicubic"])
-@pytest.mark.optimised
 def test_reflection_stays_exact_far_from_the_image(torch, lowering, interpolation):
     x, grid = normal(0, (1, 2, 5, 7)), uniform(1, (1, 6, 9, 2), 3000)
     check(torch, lowering, x, grid, (interpolation, "reflection", False), LAYOUTS[:1])

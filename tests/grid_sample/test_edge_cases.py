@@ -61,7 +61,6 @@ def test_mixed_precision(backend):
     assert (y.dtype, y.item()) == (np.float16, 25)
 
 
-@pytest.mark.optimised
 def test_ties_go_to_the_even_pixel(backend):
     y = jax_cann.grid_sample(ROW, along_x(-0.5, 0, 0.5), "nearest", lowering=backend)
     assert y.ravel().tolist() == [10, 30, 30]
@@ -140,7 +139,6 @@ def test_taps_outside_ignore_non_finite_neighbours(backend, interpolation, chann
     assert np.isfinite(dgrid).all()
 
 
-@pytest.mark.optimised
 def test_a_flat_image_has_exactly_no_slope(backend):
     x, grid = np.full((1, 3, 40, 900), 254.3, np.float32), uniform(0, (1, 9, 9, 2), 0.9)
     assert not values_and_slopes(x, grid, lowering=backend)[1].any()

@@ -133,7 +133,6 @@ def test_strict_raises_every_time():
         ),
     ],
 )
-@pytest.mark.optimised
 def test_reduced_precision_really_rounds(lowering, chip, mode, function, arguments):
     dy = normal(3, jax.eval_shape(function, *arguments).shape)
     run = jax.jit(lambda *values: with_gradients(function, *values))
