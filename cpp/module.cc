@@ -7,8 +7,10 @@
 
 namespace jax_cann {
 
+std::vector<Handler> ball_query_handlers();
 std::vector<Handler> dropout_handlers();
 std::vector<Handler> extract_glimpse_handlers();
+std::vector<Handler> furthest_points_handlers();
 std::vector<Handler> ger_handlers();
 std::vector<Handler> grid_sample_handlers();
 std::vector<Handler> stack_group_points_handlers();
@@ -16,8 +18,9 @@ std::vector<Handler> stack_group_points_handlers();
 namespace {
 
 constexpr std::vector<Handler> (*kOperators[])() = {
-    dropout_handlers,     extract_glimpse_handlers,    ger_handlers,
-    grid_sample_handlers, stack_group_points_handlers,
+    ball_query_handlers,         dropout_handlers, extract_glimpse_handlers,
+    furthest_points_handlers,    ger_handlers,     grid_sample_handlers,
+    stack_group_points_handlers,
 };
 
 // Only a running call can see XLA's thread pool.

@@ -1,23 +1,27 @@
 """Operators of Huawei's CANN library for JAX."""
 
-from jax_cann import targets
+from jax_cann import onnx, targets
 from jax_cann._analysis.compare import compare
 from jax_cann._analysis.explain import explain
 from jax_cann._core.context import use_target
 from jax_cann._core.library import export_safety_checks
 from jax_cann._core.messages import TargetFallbackWarning, UnsupportedOnTargetError
+from jax_cann._ops.affine_grid import affine_grid
+from jax_cann._ops.ball_query import stack_ball_query
 from jax_cann._ops.dropout import drop_out_v3, dropout, dropout_do_mask
 from jax_cann._ops.extract_glimpse import extract_glimpse_v2
+from jax_cann._ops.furthest_points import stack_furthest_point_sample
 from jax_cann._ops.ger import ger
 from jax_cann._ops.grid_sample import grid_sample
 from jax_cann._ops.stack_group_points import stack_group_points
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "TargetFallbackWarning",
     "UnsupportedOnTargetError",
     "__version__",
+    "affine_grid",
     "compare",
     "drop_out_v3",
     "dropout",
@@ -27,6 +31,9 @@ __all__ = [
     "extract_glimpse_v2",
     "ger",
     "grid_sample",
+    "onnx",
+    "stack_ball_query",
+    "stack_furthest_point_sample",
     "stack_group_points",
     "targets",
     "use_target",

@@ -7,12 +7,14 @@ import jax
 import numpy as np
 import pytest
 
+import jax_cann
 from jax_cann import extract_glimpse_v2
 from tests.support import (
     DTYPES,
     assert_close,
     assert_independent_of_threads,
     assert_same_bits,
+    custom_calls,
     normal,
     wide,
     with_gradients,
@@ -199,3 +201,32 @@ def test_bad_arguments_name_the_cause(change, error, message):
 def test_a_traced_size_is_refused():
     with pytest.raises(TypeError, match="size is traced, but must be static"):
         jax.jit(extract_glimpse_v2)(IMAGES, (4, 4), np.zeros((2, 2)))
+
+
+def test_windows_that_bypass_the_caches(backend):
+    images, corners = (
+        normal(0, (5, 420, 530, 3)),
+        np.int32([[3, 1], [0, 0], [9, 28], [-2, 5], [19, 7]]),
+    )
+    windows = extract_glimpse_v2(
+        images, (401, 501), corners, False, False, noise="zero", lowering=backend
+    )
+    padded = np.pad(images, [(0, 0), (2, 0), (0, 0), (0, 0)])
+    for window, image, (y, x) in zip(np.asarray(windows), padded, corners, strict=True):
+        assert (window == image[y + 2 : y + 403, x : x + 501]).all()
+
+
+def test_auto_leaves_a_small_forward_pass_to_xla():
+    def glimpse(images):
+        return extract_glimpse_v2(images, (8, 8), np.zeros((len(images), 2)), noise="zero")
+
+    few, many = np.ones((2, 9, 9, 1), np.float32), np.ones((100, 2, 9, 9, 1), np.float32)
+    assert custom_calls(jax.value_and_grad(lambda x: glimpse(x).sum()), few) == [
+        "glimpse_window_grad_v1"
+    ]
+    assert custom_calls(jax.vmap(glimpse), many) == ["glimpse_window_v1"]
+    for function, images, lowering in ((glimpse, few, "jax"), (jax.vmap(glimpse), many, "native")):
+        records = jax_cann.explain(function, images, targets=["host", "ascend950"])
+        assert [record.lowering for record in records] == [lowering, "native"]
+    with jax_cann.use_target("ascend950"):
+        assert custom_calls(glimpse, few) == ["glimpse_window_v1"]

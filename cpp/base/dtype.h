@@ -24,7 +24,7 @@ struct Elements {
 
 // Calls `body` with a typed pointer to the elements.
 template <class Body>
-void with_type(Elements elements, Body&& body) {
+inline void with_type(Elements elements, Body&& body) {
   switch (elements.dtype) {
     case DType::kFloat32:
       return body(static_cast<float*>(elements.data));

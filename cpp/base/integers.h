@@ -25,4 +25,13 @@ struct Range {
   }
 };
 
+// For items numbered across groups of `count`, calls `body(group, items)` for each group in
+// `range`.
+template <class Body>
+void for_each_run_of(Range range, int64_t count, const Body& body) {
+  for (int64_t group = range.begin / count; group * count < range.end; ++group) {
+    body(group, Range{range.begin - group * count, range.end - group * count}.within({0, count}));
+  }
+}
+
 }  // namespace jax_cann

@@ -10,7 +10,7 @@
 namespace jax_cann {
 namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr std::align_val_t kAlignment{kCacheLine};
 constexpr uintptr_t kHugePage = uintptr_t{2} << 20;
 
 // A reused block would hide an overrun from the sanitizer.
@@ -45,7 +45,7 @@ class Shelf {
     blocks_[count_++] = block;
     bytes_ += block.bytes;
     while (count_ == kCapacity || bytes_ > Scratch::kKeptBytes) {
-      ::operator delete(remove(0).data, kCacheLine);
+      ::operator delete(remove(0).data, kAlignment);
     }
   }
 
@@ -87,7 +87,7 @@ Scratch::Scratch(int64_t bytes) {
   if (bytes == 0) return;
   Block block = kReuseBlocks ? shelf().take(bytes) : Block{nullptr, 0};
   if (block.data == nullptr) {
-    block = {::operator new(bytes, kCacheLine), bytes};
+    block = {::operator new(bytes, kAlignment), bytes};
     prefer_huge_pages(block.data, bytes);
   }
   data_ = block.data;
@@ -99,7 +99,7 @@ Scratch::~Scratch() {
   if (kReuseBlocks && bytes_ <= kKeptBytes) {
     shelf().put({data_, bytes_});
   } else {
-    ::operator delete(data_, kCacheLine);
+    ::operator delete(data_, kAlignment);
   }
 }
 

@@ -5,6 +5,12 @@
 
 namespace jax_cann {
 
+constexpr int64_t kCacheLine = 64;
+
+// A result this large leaves the caches before it is read, together with the input that it came
+// from, and so is better written straight to memory.
+constexpr bool is_worth_streaming(int64_t result_bytes) { return result_bytes > 12'000'000; }
+
 // Asks for huge pages under a large buffer that is about to be written for the first time.
 void prefer_huge_pages(void* data, int64_t bytes);
 

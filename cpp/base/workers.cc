@@ -48,6 +48,13 @@ class FlushDenormals {
   uint64_t saved_;
 };
 
+// Streaming stores are not ordered with the stores that announce a finished range.
+void finish_streaming_stores() {
+#if defined(__x86_64__)
+  _mm_sfence();
+#endif
+}
+
 // Shared with the helpers, which may start after the loop has returned. They then claim nothing,
 // and so never touch `body`.
 struct Job {
@@ -80,6 +87,7 @@ struct Job {
       } catch (...) {
         if (!failed.exchange(true)) failure = std::current_exception();
       }
+      finish_streaming_stores();
       finished.fetch_add(range.size(), std::memory_order_release);
     }
   }
@@ -108,7 +116,8 @@ void Workers::run(int64_t count, double cycles_each, const void* body,
   const int threads = static_cast<int>(least(threads_for(count * cycles_each), count));
   if (threads == 1) {
     FlushDenormals flush;
-    return invoke(body, {0, count});
+    invoke(body, {0, count});
+    return finish_streaming_stores();
   }
   const auto job = std::make_shared<Job>();
   job->count = count;

@@ -41,12 +41,8 @@ class Workers {
   // Covers `groups` groups of `count` items each with calls of `body(group, items)`.
   template <class Body>
   void for_runs(int64_t groups, int64_t count, double cycles_each, const Body& body) const {
-    for_ranges(groups * count, cycles_each, [&](Range range) {
-      for (int64_t group = range.begin / count; group * count < range.end; ++group) {
-        body(group,
-             Range{range.begin - group * count, range.end - group * count}.within({0, count}));
-      }
-    });
+    for_ranges(groups * count, cycles_each,
+               [&](Range range) { for_each_run_of(range, count, body); });
   }
 
  private:

@@ -65,6 +65,10 @@ BatchMap Buffer::within(const Shape& whole_batch) const {
   return BatchMap(whole_batch, batch);
 }
 
+Counts Buffer::counts(int64_t total, const Shape& whole_batch) const {
+  return {total, core[0], as<int32_t>(ffi::DataType::S32), within(whole_batch)};
+}
+
 Shape whole_batch(std::initializer_list<const Buffer*> buffers) {
   Shape whole = (*buffers.begin())->batch;
   for (const Buffer* buffer : buffers) {

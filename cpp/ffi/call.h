@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/batch.h"
+#include "base/clouds.h"
 #include "base/dtype.h"
 #include "base/workers.h"
 #include "xla/ffi/api/ffi.h"
@@ -38,6 +39,8 @@ struct Buffer {
   }
   void require_core(const Shape& expected) const;
   BatchMap within(const Shape& whole_batch) const;
+  // A vector of counts, of `total` items.
+  Counts counts(int64_t total, const Shape& whole_batch) const;
 
   [[noreturn]] void reject(const std::string& fault) const;
 };

@@ -14,6 +14,14 @@ JAX_CANN_INLINE Floats round(Floats a) { return _mm256_round_ps(a, kToNearest); 
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm256_floor_ps(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm256_movemask_ps(bits_as<Floats>(a)); }
 
+JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) {
+  return _mm256_blendv_ps(b, a, bits_as<Floats>(mask));
+}
+
+JAX_CANN_INLINE void stream(void* destination, Floats a) {
+  _mm256_stream_ps(static_cast<float*>(destination), a);
+}
+
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) {
   return bits_as<Longs>(_mm256_mul_epu32(bits_as<__m256i>(a), bits_as<__m256i>(Longs{} + b)));
 }

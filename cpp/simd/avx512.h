@@ -26,6 +26,12 @@ JAX_CANN_INLINE Floats round(Floats a) { return _mm512_roundscale_ps(a, kToNeare
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm512_roundscale_ps(a, kDownward); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm512_movepi32_mask(bits_as<__m512i>(a)); }
 
+JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) { return mask ? a : b; }
+
+JAX_CANN_INLINE void stream(void* destination, Floats a) {
+  _mm512_stream_ps(static_cast<float*>(destination), a);
+}
+
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) {
   return bits_as<Longs>(_mm512_mul_epu32(bits_as<__m512i>(a), bits_as<__m512i>(Longs{} + b)));
 }

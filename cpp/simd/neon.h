@@ -13,6 +13,13 @@ JAX_CANN_INLINE Floats round(Floats a) { return vrndnq_f32(a); }
 JAX_CANN_INLINE Floats floor(Floats a) { return vrndmq_f32(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return vaddvq_s32((a >> 31) & Ints{1, 2, 4, 8}); }
 
+JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) {
+  return vbslq_f32(bits_as<Words>(mask), a, b);
+}
+
+// Arm cores notice a stream of whole lines by themselves.
+JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
+
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return vmull_n_u32(vmovn_u64(a), b); }
 
 JAX_CANN_INLINE Words widen(Shorts a) { return vmovl_u16(a); }

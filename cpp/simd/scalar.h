@@ -27,6 +27,12 @@ JAX_CANN_INLINE uint32_t sign_bits(Ints a) {
   return (a[0] < 0) | (a[1] < 0) << 1 | (a[2] < 0) << 2 | (a[3] < 0) << 3;
 }
 
+// mask ? a : b, for a stored mask, which the compiler would compare with 0 again.
+JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) { return mask ? a : b; }
+
+// A store that may bypass the caches. `destination` is aligned like a vector.
+JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
+
 // The full product of each lane's low 32 bits.
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return (a & 0xffffffff) * b; }
 

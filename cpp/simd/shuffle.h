@@ -31,33 +31,30 @@ constexpr int in_quads(int lane) {
 }
 
 template <int kFirst>
-constexpr int every_other(int lane) {
-  return 2 * lane + kFirst;
-}
-template <int kFirst>
 constexpr int every_other_quad(int lane) {
   return (lane / 4 * 2 + kFirst) * 4 + lane % 4;
 }
-template <int kFirst>
-constexpr int every_third_of_two(int lane) {
-  return 3 * lane + kFirst < 2 * kLanes ? 3 * lane + kFirst : lane;
-}
-template <int kFirst>
-constexpr int every_third_of_rest(int lane) {
-  return 3 * lane + kFirst < 2 * kLanes ? lane : 3 * lane + kFirst - kLanes;
-}
 
-// Turns kLanes consecutive tuples into one vector for each member.
-JAX_CANN_INLINE void unzip(Floats (&v)[2]) {
-  const Floats first = shuffle<every_other<0>>(v[0], v[1]);
-  v[1] = shuffle<every_other<1>>(v[0], v[1]);
-  v[0] = first;
-}
-JAX_CANN_INLINE void unzip(Floats (&v)[3]) {
-  const Floats a = v[0], b = v[1], c = v[2];
-  v[0] = shuffle<every_third_of_rest<0>>(shuffle<every_third_of_two<0>>(a, b), c);
-  v[1] = shuffle<every_third_of_rest<1>>(shuffle<every_third_of_two<1>>(a, b), c);
-  v[2] = shuffle<every_third_of_rest<2>>(shuffle<every_third_of_two<2>>(a, b), c);
+// Loads kLanes consecutive tuples as one vector for each member. Each quad of lanes first gets
+// four whole tuples, so that no shuffle crosses quads.
+template <int kMembers>
+JAX_CANN_INLINE void load_unzipped(const float* tuples, Floats (&v)[kMembers]) {
+  Floats parts[kMembers];
+  JAX_CANN_UNROLL
+  for (int i = 0; i < kMembers; ++i) {
+    parts[i] = join_quads(
+        [&](int quad) JAX_CANN_INLINE_LAMBDA { return tuples + 4 * (quad * kMembers + i); });
+  }
+  if constexpr (kMembers == 2) {
+    v[0] = shuffle<in_quads<0, 2, 4, 6>>(parts[0], parts[1]);
+    v[1] = shuffle<in_quads<1, 3, 5, 7>>(parts[0], parts[1]);
+  } else {
+    const Floats late_xy = shuffle<in_quads<2, 3, 5, 6>>(parts[1], parts[2]);
+    const Floats early_yz = shuffle<in_quads<1, 2, 4, 5>>(parts[0], parts[1]);
+    v[0] = shuffle<in_quads<0, 3, 4, 6>>(parts[0], late_xy);
+    v[1] = shuffle<in_quads<0, 2, 5, 7>>(early_yz, late_xy);
+    v[2] = shuffle<in_quads<1, 3, 4, 7>>(early_yz, parts[2]);
+  }
 }
 
 template <int kMembers, int kPart>
@@ -71,7 +68,7 @@ constexpr int tuples_of_rest(int lane) {
   return at % 3 == 2 ? kLanes + at / 3 : lane;
 }
 
-// Undoes unzip.
+// Turns one vector for each member into kLanes consecutive tuples.
 JAX_CANN_INLINE void zip(Floats (&v)[2]) {
   const Floats first = shuffle<tuples_of_two<2, 0>>(v[0], v[1]);
   v[1] = shuffle<tuples_of_two<2, 1>>(v[0], v[1]);
@@ -148,6 +145,28 @@ JAX_CANN_INLINE void gather(At at, Floats* values) {
     unpack_halves<T>(words[0], values);
     unpack_halves<T>(words[1], values + 2);
   }
+}
+
+// Quad q of the result holds the four elements at `at(q)`.
+template <class At>
+JAX_CANN_INLINE Floats load_quads(At at) {
+  using T = std::decay_t<decltype(*at(0))>;
+  if constexpr (std::is_same_v<T, float>) {
+    return join_quads(at);
+  } else {
+    Vector<uint64_t, kLanes / 4> halves = {};
+    JAX_CANN_UNROLL
+    for (int quad = 0; quad < kLanes / 4; ++quad) halves[quad] = read_as<uint64_t>(at(quad));
+    return load(reinterpret_cast<const T*>(&halves));
+  }
+}
+
+// spread[k] has lane k of each quad of `a` in all four lanes of that quad.
+JAX_CANN_INLINE void spread_in_quads(Floats a, Floats (&spread)[4]) {
+  spread[0] = shuffle<in_quads<0, 0, 0, 0>>(a, a);
+  spread[1] = shuffle<in_quads<1, 1, 1, 1>>(a, a);
+  spread[2] = shuffle<in_quads<2, 2, 2, 2>>(a, a);
+  spread[3] = shuffle<in_quads<3, 3, 3, 3>>(a, a);
 }
 
 // at(lane)[k] = values[k][lane], for k below 4. Overwrites `values`.

@@ -42,6 +42,22 @@ void copy_lines(Lines<From> from, Lines<To> to, int64_t lines, int64_t length,
   for (; line < lines; ++line) convert(from[line], to[line], length);
 }
 
+// Writes from a tile. Lines of the image that are too short to hold whole cache lines never stream.
+template <class To>
+void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t length,
+                 bool may_overwrite_gaps, bool streams) {
+  if (from.stride == length && to.stride == length) {
+    length *= lines;
+    lines = 1;
+  }
+  if (!std::is_same_v<To, float> || !streams || length < kCacheLine) {
+    return copy_lines(from, to, lines, length, may_overwrite_gaps);
+  }
+  for (int64_t line = 0; line < lines; ++line) {
+    stream_bytes(to[line], from[line], length * sizeof(float));
+  }
+}
+
 // Transposes take four lines at a time, in runs short enough for their rows to stay in the
 // first-level cache. Too many lines are in flight for the hardware to prefetch them, so each run
 // asks for a later one, which may belong to the next tile.
@@ -117,15 +133,11 @@ void through_rows(const Region& region, Body body) {
   }
 }
 
-Elements corner_of(const Image& image, const Region& region) {
-  return image.at(region.channels.begin, region.points.begin);
-}
-
 }  // namespace
 
 void read_rows(const Image& image, const Region& region, float* rows, int64_t stride) {
   const int64_t channels = region.channels.size(), points = region.points.size();
-  with_type(corner_of(image, region), [&](auto* data) {
+  with_type(image.at(region), [&](auto* data) {
     if (image.is_planar() && stride > 1) {
       transpose_into_rows(Lines{data, image.channel_stride}, Lines{rows, stride}, channels, points);
     } else {
@@ -136,19 +148,19 @@ void read_rows(const Image& image, const Region& region, float* rows, int64_t st
 
 void write_rows(const Image& image, const Region& region, const float* rows, int64_t stride) {
   const int64_t channels = region.channels.size(), points = region.points.size();
-  with_type(corner_of(image, region), [&](auto* data) {
+  with_type(image.at(region), [&](auto* data) {
     if (image.is_planar() && stride > 1) {
       transpose_from_rows(Lines{rows, stride}, Lines{data, image.channel_stride}, channels, points);
     } else {
-      copy_lines(Lines{rows, stride}, Lines{data, image.point_stride}, points, channels,
-                 channels == image.point_stride);
+      write_lines(Lines{rows, stride}, Lines{data, image.point_stride}, points, channels,
+                  channels == image.point_stride, image.streams);
     }
   });
 }
 
 void read_planes(const Image& image, const Region& region, float* planes, int64_t stride) {
   if (image.is_planar()) {
-    return with_type(corner_of(image, region), [&](auto* data) {
+    return with_type(image.at(region), [&](auto* data) {
       copy_lines(Lines{data, image.channel_stride}, Lines{planes, stride}, region.channels.size(),
                  region.points.size(), false);
     });
@@ -162,9 +174,9 @@ void read_planes(const Image& image, const Region& region, float* planes, int64_
 
 void write_planes(const Image& image, const Region& region, const float* planes, int64_t stride) {
   if (image.is_planar()) {
-    return with_type(corner_of(image, region), [&](auto* data) {
-      copy_lines(Lines{planes, stride}, Lines{data, image.channel_stride}, region.channels.size(),
-                 region.points.size(), false);
+    return with_type(image.at(region), [&](auto* data) {
+      write_lines(Lines{planes, stride}, Lines{data, image.channel_stride}, region.channels.size(),
+                  region.points.size(), false, image.streams);
     });
   }
   through_rows(region, [&](const Region& part, float* rows, int64_t width, int64_t c, int64_t p) {

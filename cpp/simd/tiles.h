@@ -7,36 +7,38 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Channels by points. One of the strides is 1; with one channel, it is `point_stride`.
-struct Image {
-  Elements data;
-  int64_t channel_stride;
-  int64_t point_stride;
-
-  bool is_planar() const { return point_stride == 1; }
-  Elements at(int64_t channel, int64_t point) const {
-    return data + (channel * channel_stride + point * point_stride);
-  }
-};
-
-// Slice `index` of a dense array of images.
-inline Image image_of(Elements array, int64_t index, int64_t channels, int64_t points,
-                      bool channel_last) {
-  const Elements data = array + index * channels * points;
-  return channel_last ? Image{data, 1, channels} : Image{data, points, 1};
-}
-
 // The part of an image that a tile holds.
 struct Region {
   Range channels;
   Range points;
 };
 
+// Channels by points. One of the strides is 1; with one channel, it is `point_stride`.
+struct Image {
+  Elements data;
+  int64_t channel_stride;
+  int64_t point_stride;
+  bool streams = false;  // writes should bypass the caches
+
+  bool is_planar() const { return point_stride == 1; }
+  Elements at(int64_t channel, int64_t point) const {
+    return data + (channel * channel_stride + point * point_stride);
+  }
+  Elements at(const Region& region) const { return at(region.channels.begin, region.points.begin); }
+};
+
+// Slice `index` of a dense array of images.
+inline Image image_of(Elements array, int64_t index, int64_t channels, int64_t points,
+                      bool channel_last, bool streams = false) {
+  const Elements data = array + index * channels * points;
+  return channel_last ? Image{data, 1, channels, streams} : Image{data, points, 1, streams};
+}
+
 // Floats that must be addressable after the end of a tile of rows.
 constexpr int64_t kTileSlack = kLanes;
 
-// A tile of rows has one row of channels for each point. `stride` is a multiple of 4, or 1 for
-// one channel. Reading leaves anything in a row's padding and in the slack.
+// A tile of rows has one row of channels for each point. `stride` is a multiple of 4, or the
+// image's own. Reading leaves anything in a row's padding and in the slack.
 void read_rows(const Image& image, const Region& region, float* rows, int64_t stride);
 void write_rows(const Image& image, const Region& region, const float* rows, int64_t stride);
 

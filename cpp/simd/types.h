@@ -8,6 +8,8 @@
 #define JAX_CANN_INLINE_LAMBDA __attribute__((always_inline))
 // For loops over arrays of vectors, which stay in registers only if the loop is gone.
 #define JAX_CANN_UNROLL _Pragma("GCC unroll 16")
+// For loops whose bodies are long, where more would only add code.
+#define JAX_CANN_UNROLL_SOME _Pragma("GCC unroll 4")
 
 namespace jax_cann::JAX_CANN_ISA {
 

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "base/integers.h"
+#include "base/memory.h"
 #include "simd/types.h"
 
 #include JAX_CANN_ISA_HEADER
@@ -81,7 +82,7 @@ JAX_CANN_INLINE void prefetch(const T* base, int64_t offset) {
 template <class T>
 JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) {
   JAX_CANN_UNROLL
-  for (int64_t i = 0; i < count; i += 64 / sizeof(T)) prefetch(base, offset + i);
+  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) prefetch(base, offset + i);
 }
 
 // How many elements ahead to prefetch an array that is walked in order. The hardware loses track
@@ -99,6 +100,21 @@ JAX_CANN_INLINE void copy_few(void* destination, const void* source, int64_t byt
   } else if constexpr (kPiece > 2) {
     copy_few<kPiece / 2>(destination, source, bytes);
   }
+}
+
+// Copies past the caches, which spares reading each line of the destination before it is written.
+JAX_CANN_INLINE void stream_bytes(void* destination, const void* source, int64_t bytes) {
+  char* to = static_cast<char*>(destination);
+  const char* from = static_cast<const char*>(source);
+  int64_t done = least(-reinterpret_cast<uintptr_t>(to) % kCacheLine, bytes);
+  copy_few<kCacheLine / 2>(to, from, done);
+  for (; done + kCacheLine <= bytes; done += kCacheLine) {
+    JAX_CANN_UNROLL
+    for (size_t i = 0; i < kCacheLine; i += sizeof(Floats)) {
+      stream(to + done + i, read_as<Floats>(from + done + i));
+    }
+  }
+  copy_few<kCacheLine / 2>(to + done, from + done, bytes - done);
 }
 
 // Touches the first `count` elements only, or kLanes if that is fewer. Other lanes are 0.

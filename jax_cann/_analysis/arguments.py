@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-_ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
 
 
 def _as_pytree(fn: Callable[..., Any]) -> Any:
@@ -35,8 +35,12 @@ def on_a_copy(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[...
     def of_arrays(*arrays: Any) -> Any:
         given = iter(arrays)
         function, arguments = jax.tree.unflatten(
-            tree, [next(given) if isinstance(x, _ARRAYS) else x for x in leaves]
+            tree, [next(given) if isinstance(x, ARRAYS) else x for x in leaves]
         )
         return function(*arguments)
 
-    return of_arrays, [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
+    return of_arrays, [leaf for leaf in leaves if isinstance(leaf, ARRAYS)]
+
+
+def arrays_in(results: Any) -> list[jax.Array]:
+    return [leaf for leaf in jax.tree.leaves(results) if isinstance(leaf, jax.Array)]

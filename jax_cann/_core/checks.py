@@ -67,6 +67,23 @@ def reals(name: str, value: Any) -> Operand:
     return checked
 
 
+def float32_before_jit(values: Operand) -> Operand:
+    """Without x64, jit would wrap a large NumPy int64 around."""
+    if not isinstance(values, np.ndarray):
+        return values
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32, copy=False)
+
+
+def count(name: str, value: Any) -> int:
+    static(name, value)
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    if not 0 <= value < 2**31:
+        raise ValueError(f"{name} must be from 0 to 2^31 - 1, got {value}")
+    return int(value)
+
+
 def key(name: str, value: Any) -> Operand:
     """One PRNG key, typed or raw."""
     checked = array(name, value)
@@ -137,9 +154,9 @@ def fixed_sizes(name: str, image: tuple[Any, ...]) -> tuple[int, ...]:
     return image
 
 
-def at_most(what: str, count: Any, limit: int) -> None:
-    if isinstance(count, int) and count > limit:
-        raise ValueError(f"{what} must be at most {limit:,}, got {count:,}: split the call")
+def at_most(what: str, size: Any, limit: int) -> None:
+    if isinstance(size, int) and size > limit:
+        raise ValueError(f"{what} must be at most {limit:,}, got {size:,}: split the call")
 
 
 def nearest(word: str, options: Collection[str]) -> str | None:

@@ -13,7 +13,7 @@ from jax.interpreters import batching, mlir
 
 from jax_cann._core import custom_call, sharding
 from jax_cann._core.checks import HALF_AND_SINGLE
-from jax_cann._core.select import Choice
+from jax_cann._core.select import Choice, is_too_small_for_native
 from jax_cann._core.signature import Shape, Signature, broadcast
 
 
@@ -21,7 +21,7 @@ from jax_cann._core.signature import Shape, Signature, broadcast
 class Native:
     """A handler in the extension. Its name and attributes are a stored format."""
 
-    target: str
+    target: str | Callable[[Any], str]  # or a function of the spec
     attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
 
 
@@ -147,10 +147,13 @@ class Operation:
                 f"lowering='native' runs on the CPU only, and {self.name} is being compiled for"
                 " another platform: use lowering='auto' or 'jax'"
             )
+        is_free = lowering == "auto" and params["choice"].request is None
+        if is_free and is_too_small_for_native(self.primitive, context.avals_out[0]):
+            lowering = "jax"
         if self.native is None or lowering == "jax" or not on_cpu:
             return mlir.lower_fun(self.in_pure_jax, multiple_results=True)(
                 context, *values, **params
             )
         batch_rank = len(self.signature(spec).batch(context.avals_in))
-        attributes = self.native.attributes(spec)
-        return custom_call.lower(context, values, self.native.target, attributes, batch_rank)
+        target = self.native.target(spec) if callable(self.native.target) else self.native.target
+        return custom_call.lower(context, values, target, self.native.attributes(spec), batch_rank)

@@ -3,22 +3,27 @@
 import dataclasses
 import functools
 import itertools
+import math
 import os
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.extend.core import Primitive
 
 from jax_cann import targets
 from jax_cann._core import checks, context, library, messages
 from jax_cann.targets._chips import HOST
-from jax_cann.targets._routing import BACKWARD, FORWARD, route, way_out
-from jax_cann.targets._rules import AI_CORE, AI_CPU, Call
+from jax_cann.targets._routing import BACKWARD, FORWARD, Routing, route, way_out
+from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, Call
 
 _NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
 # XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
 _FASTER_IN_PURE_JAX = ("ger",)
+# Results with fewer elements than this take less time in pure JAX than a custom call's overhead.
+_SMALLEST_NATIVE_RESULT = {"cann_glimpse_window": 10_000}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,17 +64,14 @@ class Choice:
         return _routed(self.request, BACKWARD)
 
     def cast_in(self, x: jax.Array) -> jax.Array:
-        return _cast(x, self.compute_dtype or x.dtype)
-
-    def cast_out(self, y: jax.Array, dtype: jnp.dtype) -> jax.Array:
-        return _cast(y, dtype)
+        return cast(x, self.compute_dtype or x.dtype)
 
     def run(self, function: Callable[..., jax.Array], *floats: jax.Array) -> jax.Array:
         """Calls `function` in the compute dtype, and casts its result like the first argument."""
-        return self.cast_out(function(*map(self.cast_in, floats)), floats[0].dtype)
+        return cast(function(*map(self.cast_in, floats)), floats[0].dtype)
 
 
-def _cast(x: jax.Array, dtype: jnp.dtype | str) -> jax.Array:
+def cast(x: jax.Array, dtype: jnp.dtype | str) -> jax.Array:
     if x.dtype == dtype:
         return x
     # Without a barrier on the narrow side, XLA may skip a rounding to keep excess precision.
@@ -86,6 +88,12 @@ def lowering_for(call: Call, asked: str, route_name: str) -> str:
         route_name == HOST.name and call.kernel not in _FASTER_IN_PURE_JAX
     )
     return "auto" if wants_native and call.dtype in _NATIVE_DTYPES else "jax"
+
+
+def is_too_small_for_native(primitive: Primitive, result: Any) -> bool:
+    """For "auto" on the host. It is asked last, since vmap may yet enlarge a call."""
+    size = math.prod(result.shape)
+    return isinstance(size, int) and size < _SMALLEST_NATIVE_RESULT.get(primitive.name, 0)
 
 
 @functools.cache
@@ -111,13 +119,12 @@ def _available(call: Call, lowering: str) -> str:
     return "jax"
 
 
-def _routed(request: Request, direction: str) -> Choice:
+def announce(request: Request, direction: str) -> Routing:
+    """Routes a call, and warns or raises if it misses the AI Core."""
     call, settings = request.call, request.settings
-    if settings.explaining:
-        return Choice("jax", None, request, direction)
     question = (call, request.target, settings.precision_mode, direction)
     routing = route(*question)
-    if routing.route != AI_CORE:
+    if routing.route in (AI_CPU, NONE):
         subject = call.op if direction == FORWARD else f"the gradient of {call.op}"
         fate = "falls onto the slow AI CPU of" if routing.route == AI_CPU else "has no kernel on"
         message = (
@@ -129,6 +136,13 @@ def _routed(request: Request, direction: str) -> Choice:
                 f"{message} ({request.site.file}:{request.site.line})"
             )
         messages.warn_once_at(request.site, message, messages.TargetFallbackWarning)
+    return routing
+
+
+def _routed(request: Request, direction: str) -> Choice:
+    if request.settings.explaining:
+        return Choice("jax", None, request, direction)
+    call, routing = request.call, announce(request, direction)
     lowering = _available(call, lowering_for(call, request.lowering, routing.route))
     return Choice(lowering, routing.compute_dtype, request, direction)
 
@@ -143,14 +157,26 @@ def _target_of_environment() -> targets.Target:
         raise ValueError(f"JAX_CANN_TARGET: {error}") from None
 
 
+def _asked(lowering: str | None, settings: context.Settings) -> str:
+    if lowering is not None:
+        return checks.option("lowering", lowering, context.LOWERINGS)
+    variable = os.environ.get("JAX_CANN_LOWERING", "").strip() or "auto"
+    return settings.lowering or checks.option("JAX_CANN_LOWERING", variable, context.LOWERINGS)
+
+
+def select_unrouted(op: str, lowering: str | None, target: str | targets.Target | None) -> Choice:
+    """For a float32 function that the profiles do not know: every target is like the host."""
+    if target is not None:
+        targets.get(target)
+    settings = context.current()
+    asked = _asked(lowering, settings)
+    return Choice("jax" if settings.explaining else _available(Call(op, op, "float32"), asked))
+
+
 def select(call: Call, lowering: str | None, target: str | targets.Target | None) -> Choice:
     """An argument beats the context, which beats the environment."""
     settings = context.current()
-    if lowering is not None:
-        asked = checks.option("lowering", lowering, context.LOWERINGS)
-    else:
-        variable = os.environ.get("JAX_CANN_LOWERING", "").strip() or "auto"
-        asked = settings.lowering or checks.option("JAX_CANN_LOWERING", variable, context.LOWERINGS)
+    asked = _asked(lowering, settings)
     chip = (
         targets.get(target) if target is not None else settings.target or _target_of_environment()
     )

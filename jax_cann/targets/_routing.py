@@ -33,6 +33,10 @@ def _first_verdict(conditions: tuple[str, ...], call: Call) -> Verdict | None:
 def _forward(kernel: Kernel, call: Call) -> Verdict:
     if not kernel.dtypes:
         return Verdict(NONE, "its definition registers no kernel for this chip")
+    if call.padding_mode == "wrap":
+        return Verdict(NONE, "padding_mode='wrap' is jax-cann's own extension")
+    if (call.axes, call.interpolation_mode) == (3, "bicubic"):
+        return Verdict(NONE, "bicubic in 3-D is jax-cann's own extension")
     if verdict := _first_verdict(kernel.conditions, call):
         return verdict
     if call.dtype in kernel.dtypes:

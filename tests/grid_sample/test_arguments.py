@@ -7,7 +7,6 @@ from jax_cann import grid_sample
 from tests.support import assert_same_bits, normal, uniform
 
 X, GRID = normal(0, (2, 3, 4, 5)), uniform(1, (2, 6, 7, 2))
-VOLUME, POINTS = normal(0, (1, 1, 2, 2, 2)), uniform(1, (1, 1, 1, 1, 3))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +29,7 @@ VOLUME, POINTS = normal(0, (1, 1, 2, 2, 2)), uniform(1, (1, 1, 1, 1, 3))
         ({"channel_last": None}, TypeError, "channel_last must be True or False"),
         ({"scheduler_mode": 2}, ValueError, "scheduler_mode must be a static 0 or 1, got 2"),
         ({"lowering": "cpp"}, ValueError, "lowering must be one of 'auto', 'jax', 'native'"),
-        ({"x": VOLUME, "grid": POINTS, "interpolation_mode": "bicubic"}, ValueError, "for 2-D"),
+        ({"normalized": "pixels"}, TypeError, "normalized must be True or False"),
     ],
 )
 def test_bad_arguments_name_the_cause(change, error, message):

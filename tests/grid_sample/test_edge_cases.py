@@ -85,7 +85,12 @@ def test_gradient_on_the_edge(backend, padding, expected):
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
 @pytest.mark.parametrize(
     ("padding", "expected"),
-    [("zeros", [0] * 5), ("border", [40, 10, 10, 40, 10]), ("reflection", [10] * 5)],
+    [
+        ("zeros", [0] * 5),
+        ("border", [40, 10, 10, 40, 10]),
+        ("reflection", [10] * 5),
+        ("wrap", [10] * 5),
+    ],
 )
 def test_non_finite_coordinates(backend, interpolation, padding, expected):
     # The last two are finite until they are scaled to pixels.
@@ -96,7 +101,9 @@ def test_non_finite_coordinates(backend, interpolation, padding, expected):
     assert np.isfinite(slopes).all()
 
 
-@pytest.mark.parametrize(("padding", "slope"), [("zeros", 0), ("border", 2), ("reflection", 2)])
+@pytest.mark.parametrize(
+    ("padding", "slope"), [("zeros", 0), ("border", 2), ("reflection", 2), ("wrap", 2)]
+)
 def test_the_other_coordinate_of_a_non_finite_point(backend, padding, slope):
     x = np.array([[1, 5], [3, 9]], np.float32).reshape(1, 1, 2, 2)
     _, slopes = values_and_slopes(x, along_x(np.nan), "bilinear", padding, lowering=backend)
@@ -171,7 +178,9 @@ def test_empty_axes(lowering, x_shape, grid_shape, channel_last):
 
 
 @pytest.mark.parametrize("spread", [0.001, 1.1], ids=["one pixel", "everywhere"])
-@pytest.mark.parametrize("x_shape", [(1, 1, 300, 400), (3, 3, 90, 70), (1, 37, 60, 50)], ids=str)
+@pytest.mark.parametrize(
+    "x_shape", [(1, 1, 300, 400), (1, 5, 200, 90), (3, 3, 90, 70), (1, 37, 60, 50)], ids=str
+)
 def test_the_same_bits_on_any_number_of_threads(backend, x_shape, spread):
     x, grid = normal(0, x_shape), uniform(1, (x_shape[0], 300, 301, 2), spread)
     dy = normal(2, (*x_shape[:2], 300, 301))

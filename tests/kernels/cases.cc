@@ -5,8 +5,10 @@
 #include <initializer_list>
 #include <random>
 
+#include "ops/ball_query/params.h"
 #include "ops/dropout/params.h"
 #include "ops/extract_glimpse/params.h"
+#include "ops/furthest_points/params.h"
 #include "ops/ger/params.h"
 #include "ops/grid_sample/params.h"
 #include "ops/stack_group_points/params.h"
@@ -23,7 +25,8 @@ class Builder {
 
   Case build() {
     (this->*pick({&Builder::grid_sample, &Builder::grid_sample, &Builder::grid_sample,
-                  &Builder::group, &Builder::glimpse, &Builder::dropout, &Builder::ger}))();
+                  &Builder::group, &Builder::glimpse, &Builder::dropout, &Builder::ger,
+                  &Builder::clouds}))();
     return case_;
   }
 
@@ -101,8 +104,7 @@ class Builder {
 
   void grid_sample() {
     const int direction = below(3), axes = 2 + below(2);
-    const auto interpolation =
-        static_cast<Interpolation>(direction == 2 ? 1 + below(4 - axes) : below(5 - axes));
+    const auto interpolation = static_cast<Interpolation>(direction == 2 ? 1 + below(2) : below(3));
     const auto side = [&](int64_t large) {
       return static_cast<int32_t>(is_large_ ? size(large) : 1 + below(20));
     };
@@ -114,13 +116,20 @@ class Builder {
         direction == 1 && below(16) == 0 ? 0 : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
     const BatchMap x_batch = shared(), grid_batch = shared(),
                    y_batch = direction == 0 ? whole() : shared();
-    const float reach = pick({0.5f, 1.1f, 4.0f});
-    const bool is_raster = below(2), is_wild = below(2);
+    const float reach = pick({0.5f, 1.0f, 1.1f, 4.0f});
+    const bool is_raster = below(2), is_wild = below(2), normalized = below(3) > 0;
     const auto coordinate = [&](int64_t i) {
       if (is_wild && below(16) == 0)
         return pick<float>({NAN, INFINITY, -INFINITY, 1e30f, -3e38f, 1, -1, 4e7f});
       const float along = static_cast<float>(i / axes % points) / (i % axes == 0 ? width : points);
-      return is_raster ? reach * (2 * (along - std::floor(along)) - 1) : between(-reach, reach);
+      const float value =
+          is_raster ? reach * (2 * (along - std::floor(along)) - 1) : between(-reach, reach);
+      return normalized ? value
+                        : (value + 1) *
+                              (i % axes == 0   ? width
+                               : i % axes == 1 ? height
+                                               : depth) /
+                              2;
     };
     const GridSample params = {
         axes,
@@ -129,8 +138,9 @@ class Builder {
         channels,
         points,
         interpolation,
-        static_cast<Padding>(below(3)),
+        static_cast<Padding>(below(4)),
         below(2) == 0,
+        normalized,
         below(2) == 0,
         below(2) == 0,
         array(direction == 1, dtype(), x_batch.slices() * pixels * channels),
@@ -155,16 +165,50 @@ class Builder {
                    y = forward ? whole() : shared();
     const DType type = dtype();
     const StackGroupPoints params = {
-        points,   channels,
-        clouds,   rows,
-        samples,  array(!forward, type, features.slices() * points * channels),
-        features, integers(counts.slices() * clouds, 0, points),
-        counts,   integers(indices.slices() * rows * samples, -1, points / 2),
-        indices,  integers(counts.slices() * clouds, 0, rows),
-        counts,   array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
+        {points, clouds, integers(counts.slices() * clouds, 0, points), counts},
+        {rows, clouds, integers(counts.slices() * clouds, 0, rows), counts},
+        channels,
+        samples,
+        array(!forward, type, features.slices() * points * channels),
+        features,
+        integers(indices.slices() * rows * samples, -1, points / 2),
+        indices,
+        array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
         y};
     finish("stack_group_points",
            forward ? run_stack_group_points_forward : run_stack_group_points_grad, params);
+  }
+
+  void clouds() {
+    const int64_t points = below(8) == 0 ? 0 : size(3000) * pick({1, 1, 9}), clouds = 1 + below(3);
+    const int64_t rows = size(600) * pick({1, 5}), samples = awkward();
+    const BatchMap xyz = shared(), counts = shared(), centres = shared();
+    const float scale = pick({1.0f, 1.0f, 1e-20f, 1e30f});
+    const bool is_wild = below(2);
+    const auto coordinate = [&](int64_t) {
+      if (is_wild && below(32) == 0)
+        return pick<float>({NAN, INFINITY, -INFINITY, 3e38f, -3e38f, 0});
+      return scale * between(-1, 1);
+    };
+    const auto counts_of = [&](int64_t total) {
+      return Counts{total, clouds, integers(counts.slices() * clouds, 0, total), counts};
+    };
+    const auto indices = [&](int64_t count) {
+      return static_cast<int32_t*>(result(DType::kFloat32, whole().entries() * count * 4).data);
+    };
+    const float* cloud = filled<float>(xyz.slices() * points * 3, coordinate);
+    if (below(2)) {
+      return finish(
+          "furthest_points", run_furthest_points,
+          FurthestPoints{counts_of(points), samples, cloud, xyz, indices(clouds * samples)});
+    }
+    const auto radius = [&](int64_t) {
+      return scale * pick<float>({0.1f, 0.3f, 1, 1e-9f, 0, -1, NAN, INFINITY});
+    };
+    finish("ball_query", run_ball_query,
+           BallQuery{counts_of(points), counts_of(rows), samples, cloud, xyz,
+                     filled<float>(centres.slices() * rows * 3, coordinate), centres,
+                     filled<float>(centres.slices(), radius), centres, indices(rows * samples)});
   }
 
   void glimpse() {

@@ -1,4 +1,4 @@
-// The AVX-512 intrinsics that we use, for CPUs with AVX2 only. SIMDe has all but three.
+// The AVX-512 intrinsics that we use, for CPUs with AVX2 only. SIMDe has all but four.
 #pragma once
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
@@ -23,11 +23,13 @@ inline Half half_of(Whole whole, int index) {
 }
 
 #undef _mm512_cvtepu16_epi32
+#undef _mm512_stream_ps
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #define _mm512_cvtepu16_epi32(a)                                      \
   join_halves<__m512i>(_mm256_cvtepu16_epi32(half_of<__m128i>(a, 0)), \
                        _mm256_cvtepu16_epi32(half_of<__m128i>(a, 1)))
+#define _mm512_stream_ps _mm512_store_ps
 #define _mm512_cvtph_ps(a)                                                          \
   _mm512_castsi512_ps(join_halves<__m512i>(_mm256_cvtph_ps(half_of<__m128i>(a, 0)), \
                                            _mm256_cvtph_ps(half_of<__m128i>(a, 1))))

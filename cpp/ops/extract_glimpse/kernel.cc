@@ -46,16 +46,34 @@ JAX_CANN_INLINE void copy_lines(char* to, int64_t to_line, const char* from, int
   }
 }
 
+JAX_CANN_INLINE void stream_lines(char* to, int64_t to_line, const char* from, int64_t from_line,
+                                  int64_t lines, int64_t bytes) {
+  constexpr int64_t kBurst = 8 * kCacheLine;
+  for (; lines > 0; --lines, to += to_line, from += from_line) {
+    // Bursts end on cache lines, and each asks for the same part of the next row.
+    for (int64_t done = 0, count; done < bytes; done += count) {
+      count = least(kBurst - reinterpret_cast<uintptr_t>(to + done) % kCacheLine, bytes - done);
+      prefetch_run(from, done + from_line, kBurst);
+      stream_bytes(to + done, from + done, count);
+    }
+  }
+}
+
 // With one source of the same dtype there is nothing to compute.
-JAX_CANN_INLINE void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
+__attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
   const int64_t size = size_of(params.to.data.dtype);
   const int64_t from_line = params.from.width * params.channels * size;
   const int64_t line = params.to.width * params.channels * size;
   const Overlap overlap = overlap_of(params, slice);
   const int64_t bytes = overlap.columns.size() * size;
   char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
-  // Rows with gaps are cleared first, few enough at a time to stay in the cache.
   const bool has_gaps = bytes < line || overlap.rows.size() < params.to.height;
+  const int64_t result_bytes = params.to.batch.slices() * params.to.height * line;
+  if (!has_gaps && line >= 8 * kCacheLine && is_worth_streaming(result_bytes)) {
+    const char* from = static_cast<char*>(overlap.first.data) + rows.begin * from_line;
+    return stream_lines(image + rows.begin * line, line, from, from_line, rows.size(), line);
+  }
+  // Rows with gaps are cleared first, few enough at a time to stay in the cache.
   const int64_t step = has_gaps ? ceil_div(16384, line) : rows.size();
   for (int64_t top = rows.begin; top < rows.end; top += step) {
     const Range block = rows.from(top, step), copied = block.within(overlap.rows);
@@ -65,6 +83,36 @@ JAX_CANN_INLINE void copy_rows(const Glimpse& params, int64_t slice, Range rows)
         static_cast<char*>(overlap.first.data) + (copied.begin - overlap.rows.begin) * from_line;
     copy_lines(image + copied.begin * line + overlap.columns.begin * size, line, from, from_line,
                copied.size(), bytes);
+  }
+}
+
+// Small windows are a few moves each, so all that they have in common is settled outside the loop.
+template <int kPiece = sizeof(Words)>
+void copy_small_windows(const Glimpse& params, Range slices) {
+  const int64_t pixel = params.channels * size_of(params.to.data.dtype);
+  const int64_t height = params.to.height, line = params.to.width * pixel;
+  if constexpr (kPiece > 2) {
+    if (line < kPiece) return copy_small_windows<kPiece / 2>(params, slices);
+  }
+  const int64_t from_line = params.from.width * pixel, from_image = params.from.height * from_line;
+  const int64_t lowest = params.from.height - height;
+  const int64_t rightmost = params.from.width - params.to.width, sign = params.sign;
+  const char* const images = static_cast<char*>(params.from.data.data);
+  char* const windows = static_cast<char*>(params.to.data.data);
+  for (int64_t slice = slices.begin; slice < slices.end; ++slice) {
+    const int32_t* corner = params.corners + 2 * params.corners_batch.slice_of(slice);
+    const int64_t down = corner[0] * sign, right = corner[1] * sign;
+    if ((down | right | (lowest - down) | (rightmost - right)) < 0) {
+      copy_rows(params, slice, {0, height});
+      continue;
+    }
+    const char* from =
+        images + params.from.batch.slice_of(slice) * from_image + down * from_line + right * pixel;
+    char* to = windows + slice * height * line;
+    for (int64_t row = 0; row < height; ++row, from += from_line, to += line) {
+      for (int64_t i = 0; i < line - kPiece; i += kPiece) std::memcpy(to + i, from + i, kPiece);
+      std::memcpy(to + line - kPiece, from + line - kPiece, kPiece);
+    }
   }
 }
 
@@ -107,6 +155,10 @@ void glimpse(const Glimpse& params, const Workers& workers) {
   const Glimpse::Side& to = params.to;
   const bool is_copy = to.batch.sharers() == 1 && to.data.dtype == params.from.data.dtype;
   const double cycles = (10 + 0.4 * to.width * params.channels) * most(to.batch.sharers(), 1);
+  if (is_copy && to.height * to.width * params.channels <= 1024) {
+    return workers.for_ranges(to.batch.slices(), cycles * to.height,
+                              [&](Range slices) { copy_small_windows(params, slices); });
+  }
   workers.for_runs(to.batch.slices(), to.height, cycles, [&](int64_t slice, Range rows) {
     is_copy ? copy_rows(params, slice, rows) : sum_rows(params, slice, rows);
   });

@@ -10,23 +10,27 @@ template <class S>
 using Dots = Floats[S::kTaps];
 
 template <class S, class T>
-void dot_planes(const Planner<S>& planner, const Slopes<S>* groups, int64_t group_count,
-                const T* planes, int64_t plane_stride, int64_t channels, const float* dy,
-                int64_t dy_stride, Dots<S>* dots) {
-  for (int64_t g = 0; g < group_count; ++g) {
-    with_fetcher(planner, groups[g], [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
+__attribute__((noinline)) void dot_planes(const Planner<S>& planner, const Slopes<S>* groups,
+                                          int64_t points, const T* planes, int64_t plane_stride,
+                                          int64_t channels, const View dy, Dots<S>* dots) {
+  const T* const end = planes + channels * plane_stride;
+  for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
+    with_fetcher<false>(planner, *groups, [&](auto fetch, auto) JAX_CANN_INLINE_LAMBDA {
       Dots<S> sums;
       JAX_CANN_UNROLL
-      for (int tap = 0; tap < S::kTaps; ++tap) sums[tap] = dots[g][tap];
-      for (int64_t c = 0; c < channels; ++c) {
-        prefetch(dy + c * dy_stride + g * kLanes, kStreamAhead);
-        const Floats upstream = load(dy + c * dy_stride + g * kLanes);
-        fetch(planes + c * plane_stride, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
+      for (int tap = 0; tap < S::kTaps; ++tap) sums[tap] = (*dots)[tap];
+      const float* source = dy.data + first;
+      const T* plane = planes;
+      do {
+        prefetch(source, kStreamAhead);
+        const Floats upstream = load(source);
+        fetch(plane, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
           sums[tap] = mul_add(values, upstream, sums[tap]);
         });
-      }
+        source += dy.stride;
+      } while ((plane += plane_stride) != end);
       JAX_CANN_UNROLL
-      for (int tap = 0; tap < S::kTaps; ++tap) dots[g][tap] = sums[tap];
+      for (int tap = 0; tap < S::kTaps; ++tap) (*dots)[tap] = sums[tap];
     });
   }
 }
@@ -34,17 +38,14 @@ void dot_planes(const Planner<S>& planner, const Slopes<S>* groups, int64_t grou
 template <class S>
 void dots_from_planes(const Planner<S>& planner, const Slopes<S>* groups, const Source& x,
                       const Image& dy, const Region& tile, Dots<S>* dots) {
-  const int64_t points = tile.points.size();
-  const bool in_place = dy.data.dtype == DType::kFloat32 && dy.is_planar() && points % kLanes == 0;
   alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
   for (int64_t c = 0; c < tile.channels.end; c += kPlanesPerPass) {
-    const Range channels = tile.channels.from(c, kPlanesPerPass);
-    if (!in_place) read_planes(dy, {channels, tile.points}, stage, S::kTilePoints);
-    const float* upstream =
-        in_place ? static_cast<float*>(dy.at(c, tile.points.begin).data) : stage;
+    const Region part = {tile.channels.from(c, kPlanesPerPass), tile.points};
+    const View upstream = planes_of(dy, part, stage, S::kTilePoints);
+    if (upstream.is_staged) read_planes(dy, part, stage, upstream.stride);
     with_type(x.at(c, 0), [&](const auto* planes) {
-      dot_planes(planner, groups, ceil_div(points, kLanes), planes, x.channel_stride,
-                 channels.size(), upstream, in_place ? dy.channel_stride : S::kTilePoints, dots);
+      dot_planes(planner, groups, tile.points.size(), planes, x.channel_stride,
+                 part.channels.size(), upstream, dots);
     });
   }
 }
@@ -99,29 +100,26 @@ void dot_rows(const Slopes<S>* groups, int64_t points, const T* rows, const Sour
 template <class S>
 void dots_from_rows(const Slopes<S>* groups, const Source& x, const Image& dy, const Region& tile,
                     Dots<S>* dots) {
-  const bool in_place =
-      dy.data.dtype == DType::kFloat32 && !dy.is_planar() && tile.channels.size() % kLanes == 0;
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
   for (int64_t c = 0; c < tile.channels.end; c += kChannelsPerStage) {
-    const Range channels = tile.channels.from(c, kChannelsPerStage);
-    const int64_t stride = in_place ? dy.point_stride : round_up(channels.size(), 4);
-    if (!in_place) read_rows(dy, {channels, tile.points}, stage, stride);
-    const float* upstream =
-        in_place ? static_cast<float*>(dy.at(c, tile.points.begin).data) : stage;
+    const Region part = {tile.channels.from(c, kChannelsPerStage), tile.points};
+    const View upstream = rows_of(dy, part, stage);
+    if (upstream.is_staged) read_rows(dy, part, stage, upstream.stride);
     with_type(x.at(c, 0), [&](const auto* rows) {
-      dot_rows(groups, tile.points.size(), rows, x, channels.size(), upstream, stride, dots);
+      dot_rows(groups, tile.points.size(), rows, x, part.channels.size(), upstream.data,
+               upstream.stride, dots);
     });
   }
 }
 
 // The gradient of each coordinate, from the dot products.
-template <class S>
+template <bool kIsInterior, class S>
 JAX_CANN_INLINE void apply_slopes(const Slopes<S>& group, const Dots<S>& dots,
                                   Floats (&gradient)[S::kAxes]) {
   Dots<S> inside;
   JAX_CANN_UNROLL
-  for (int tap = 0; tap < S::kTaps; ++tap) inside[tap] = zero_outside(group.pixel[tap], dots[tap]);
-  const Mask live = touches_image(group);
+  for (int tap = 0; tap < S::kTaps; ++tap)
+    inside[tap] = kIsInterior ? dots[tap] : zero_outside(group.pixel[tap], dots[tap]);
   JAX_CANN_UNROLL
   for (int axis = 0; axis < S::kAxes; ++axis) {
     Floats along[S::kWidth] = {};
@@ -139,7 +137,9 @@ JAX_CANN_INLINE void apply_slopes(const Slopes<S>& group, const Dots<S>& dots,
     JAX_CANN_UNROLL
     for (int k = 1; k < S::kWidth; ++k)
       sum = mul_add(along[k] - along[0], group.slope[axis][k], sum);
-    gradient[axis] = keep_where(live & (group.rate[axis] != 0), sum * group.rate[axis]);
+    sum *= group.rate[axis];
+    gradient[axis] =
+        kIsInterior ? sum : keep_where(touches_image(group) & (group.rate[axis] != 0), sum);
   }
 }
 
@@ -149,32 +149,36 @@ void grad_grid(const GridSample& params, const Workers& workers) {
   for_each_tile(params, planner, workers, [&](const Source& x, int64_t entry, Range points) {
     const int64_t group_count = ceil_div(points.size(), kLanes);
     Slopes<S> groups[S::kTileGroups];
-    planner.plan(entry, points, groups);
-
     Dots<S> dots[S::kTileGroups];
     std::memset(dots, 0, group_count * sizeof dots[0]);
     const Region tile = {{0, params.channels}, points};
     if (x.is_planar()) {
+      planner.template plan<true>(entry, points, groups);
       dots_from_planes(planner, groups, x, y_of(params, entry), tile, dots);
     } else {
+      planner.template plan<false>(entry, points, groups);
       dots_from_rows(groups, x, y_of(params, entry), tile, dots);
     }
 
     const int64_t count = points.size() * S::kAxes;
     const Elements out = params.grid_gradient + (entry * params.points + points.begin) * S::kAxes;
-    with_type(out, [&](auto* data) {
-      for (int64_t g = 0; g < group_count; ++g) {
-        Floats gradient[S::kAxes];
-        apply_slopes(groups[g], dots[g], gradient);
-        zip(gradient);
+    for (int64_t g = 0; g < group_count; ++g) {
+      Floats gradient[S::kAxes];
+      if (groups[g].is_interior()) {
+        apply_slopes<true>(groups[g], dots[g], gradient);
+      } else {
+        apply_slopes<false>(groups[g], dots[g], gradient);
+      }
+      zip(gradient);
+      with_type(out, [&](auto* data) JAX_CANN_INLINE_LAMBDA {
         JAX_CANN_UNROLL
         for (int i = 0; i < S::kAxes; ++i) {
           const int64_t at = (g * S::kAxes + i) * kLanes;
           prefetch(data, at + kStreamAhead * S::kAxes);
           if (at < count) store_first(data + at, gradient[i], count - at);
         }
-      }
-    });
+      });
+    }
   });
 }
 

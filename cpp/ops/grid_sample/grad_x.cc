@@ -1,7 +1,7 @@
 // The gradient in x. One task owns a block of channels in a band of pixels, and adds the points
 // that reach it in their order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
-#include "ops/grid_sample/plan.h"
+#include "ops/grid_sample/scatter.h"
 #include "ops/grid_sample/walk.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -9,56 +9,6 @@ namespace {
 
 constexpr int64_t kCachedBandBytes = 256 << 10;
 constexpr int64_t kLargestBandBytes = 16 << 20;
-constexpr int kWidestBlock = 32;
-
-// Adds one tile to `sums`, which has kBlock floats for each pixel of the band. Taps outside the
-// band go to S::kTaps spare pixels after it, which saves a branch for each.
-template <int kBlock, class S>
-void scatter(const Weights<S>* groups, int64_t points, const float* dy, Range band, float* sums) {
-  constexpr int kPieceFloats = kBlock < kLanes ? kBlock : kLanes;
-  constexpr int kPieces = kBlock / kPieceFloats;
-  using Piece = std::conditional_t<kBlock == 1, float, Vector<float, kPieceFloats>>;
-  const auto first = static_cast<int32_t>(band.begin), size = static_cast<int32_t>(band.size());
-
-  for (int64_t point = 0; point < points; point += kLanes, ++groups) {
-    uint32_t slots[S::kTaps][kLanes];
-    Mask reaches = {};
-    JAX_CANN_UNROLL
-    for (int tap = 0; tap < S::kTaps; ++tap) {
-      const Ints local = groups->pixel[tap] - first;
-      const Mask in_band = is_below(local, size);
-      reaches |= in_band;
-      write_as(slots[tap], (in_band ? local : splat(size + tap)) * kBlock);
-    }
-    uint32_t lanes = sign_bits(reaches) & kAllLanes >> most(point + kLanes - points, 0);
-    for (; lanes != 0; lanes &= lanes - 1) {
-      const int lane = __builtin_ctz(lanes);
-      Piece upstream[kPieces];
-      JAX_CANN_UNROLL
-      for (int i = 0; i < kPieces; ++i) {
-        upstream[i] = read_as<Piece>(dy + (point + lane) * kBlock + i * kPieceFloats);
-      }
-      JAX_CANN_UNROLL
-      for (int tap = 0; tap < S::kTaps; ++tap) {
-        float* sum = sums + slots[tap][lane];
-        const float weight = groups->weight[tap][lane];
-        JAX_CANN_UNROLL
-        for (int i = 0; i < kPieces; ++i, sum += kPieceFloats) {
-          write_as(sum, read_as<Piece>(sum) + upstream[i] * weight);
-        }
-      }
-    }
-  }
-}
-
-template <class S, int kBlock = kWidestBlock>
-void scatter_block(int block, const Weights<S>* groups, int64_t points, const float* dy, Range band,
-                   float* sums) {
-  if (block == kBlock) return scatter<kBlock>(groups, points, dy, band, sums);
-  if constexpr (kBlock > 1) {
-    scatter_block<S, kBlock == 4 ? 1 : kBlock / 2>(block, groups, points, dy, band, sums);
-  }
-}
 
 // The width of the sums for `channels`: 1, or a power of two from 4 on.
 int block_for(int64_t channels) {
@@ -122,10 +72,12 @@ void grad_x(const GridSample& params, const Workers& workers) {
     cut = choose_cut(params, threads, total / (entries * tiles));
   }
 
+  const bool streams = is_worth_streaming(images * pixels * channels * size_of(params.x.dtype));
   const auto fill_band = [&](int64_t image, const Region& part, float* sums) {
     const Range band = part.points;
     const int block = block_for(part.channels.size());
-    std::memset(sums, 0, (band.size() + S::kTaps) * block * sizeof(float));
+    std::memset(sums - kSparePixels, 0,
+                (kSparePixels + (band.size() + kSparePixels) * block) * sizeof(float));
     for (int64_t sharer = 0; sharer < params.x_batch.sharers(); ++sharer) {
       const int64_t entry = params.x_batch.entry_of(image, sharer);
       for (int64_t tile = 0; tile < tiles; ++tile) {
@@ -133,25 +85,28 @@ void grad_x(const GridSample& params, const Workers& workers) {
         if (reached.end <= band.begin || reached.begin >= band.end) continue;
         const Range points = points_of(tile);
         Weights<S> groups[S::kTileGroups];
-        planner.plan(entry, points, groups);
+        planner.template plan<false>(entry, points, groups);
         alignas(Floats) float dy[kWidestBlock * S::kTilePoints + kTileSlack];
         read_rows(y_of(params, entry), {part.channels, points}, dy, block);
+        if (channels == 1 && scatter_boxes(planner, groups, points.size(), dy, band, sums))
+          continue;
         scatter_block<S>(block, groups, points.size(), dy, band, sums);
       }
     }
-    write_rows(image_of(params.x, image, channels, pixels, params.x_channel_last), part, sums,
-               block);
+    write_rows(image_of(params.x, image, channels, pixels, params.x_channel_last, streams), part,
+               sums, block);
   };
 
   const int64_t blocks = ceil_div(channels, cut.block), bands = ceil_div(pixels, cut.band_pixels);
   const int64_t tasks = images * bands * blocks;
   workers.for_ranges(tasks, cycles / tasks, [&](Range range) {
-    const Scratch sums(((cut.band_pixels + S::kTaps) * cut.block + kTileSlack) * sizeof(float));
+    const Scratch sums((kSparePixels + (cut.band_pixels + kSparePixels) * cut.block) *
+                       sizeof(float));
     for (int64_t task = range.begin; task < range.end; ++task) {
       const Region part = {
           Range{0, channels}.from(task % blocks * cut.block, cut.block),
           Range{0, pixels}.from(task / blocks % bands * cut.band_pixels, cut.band_pixels)};
-      fill_band(task / blocks / bands, part, sums.as<float>());
+      fill_band(task / blocks / bands, part, sums.as<float>() + kSparePixels);
     }
   });
 }

@@ -12,13 +12,12 @@ int64_t core_rank(const Call& call) {
 }
 
 GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const Buffer& y,
-                    const Shape& batch) {
+                    const Shape& batch, bool normalized) {
   const int axes = static_cast<int>(x.core.size()) - 1;
   const bool x_channel_last = call.attribute<bool>("channel_last");
   const bool y_channel_last = call.attribute<bool>("output_channel_last");
   const auto interpolation = static_cast<Interpolation>(
       call.choice("interpolation_mode", {"nearest", "bilinear", "bicubic"}));
-  require(interpolation != Interpolation::kCubic || axes == 2, "bicubic needs 2 axes");
 
   const int64_t channels = x_channel_last ? x.core.back() : x.core.front();
   const Shape points(grid.core.begin(), grid.core.end() - 1);
@@ -35,50 +34,56 @@ GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const
     sizes[axis] = static_cast<int32_t>(size);
     pixels *= size;
   }
-  return {axes,
-          {sizes[0], sizes[1], sizes[2]},
-          pixels,
-          channels,
-          product(points),
-          interpolation,
-          static_cast<Padding>(call.choice("padding_mode", {"zeros", "border", "reflection"})),
-          call.attribute<bool>("align_corners"),
-          x_channel_last,
-          y_channel_last,
-          x.floats(),
-          x.within(batch),
-          grid.floats(),
-          grid.within(batch),
-          y.floats(),
-          y.within(batch),
-          {}};
+  return {
+      axes,
+      {sizes[0], sizes[1], sizes[2]},
+      pixels,
+      channels,
+      product(points),
+      interpolation,
+      static_cast<Padding>(call.choice("padding_mode", {"zeros", "border", "reflection", "wrap"})),
+      call.attribute<bool>("align_corners"),
+      normalized,
+      x_channel_last,
+      y_channel_last,
+      x.floats(),
+      x.within(batch),
+      grid.floats(),
+      grid.within(batch),
+      y.floats(),
+      y.within(batch),
+      {}};
 }
 
+template <bool kNormalized>
 void forward(const Call& call) {
   call.require_counts(2, 1);
   const int64_t rank = core_rank(call);
   const Buffer x = call.operand(0, "x", rank), grid = call.operand(1, "grid", rank);
   const Buffer y = call.result(0, "y", rank);
-  const GridSample params = describe(call, x, grid, y, y.batch);
+  const GridSample params = describe(call, x, grid, y, y.batch, kNormalized);
   if (!y.empty()) run_grid_sample_forward(params, call.workers());
 }
 
+template <bool kNormalized>
 void grad_x(const Call& call) {
   call.require_counts(2, 1);
   const int64_t rank = core_rank(call);
   const Buffer dy = call.operand(0, "dy", rank), grid = call.operand(1, "grid", rank);
   const Buffer dx = call.result(0, "dx", rank);
-  const GridSample params = describe(call, dx, grid, dy, whole_batch({&dy, &grid, &dx}));
+  const GridSample params =
+      describe(call, dx, grid, dy, whole_batch({&dy, &grid, &dx}), kNormalized);
   if (!dx.empty()) run_grid_sample_grad_x(params, call.workers());
 }
 
+template <bool kNormalized>
 void grad_grid(const Call& call) {
   call.require_counts(3, 1);
   const int64_t rank = core_rank(call);
   const Buffer dy = call.operand(0, "dy", rank), x = call.operand(1, "x", rank);
   const Buffer grid = call.operand(2, "grid", rank), dgrid = call.result(0, "dgrid", rank);
   dgrid.require_core(grid.core);
-  GridSample params = describe(call, x, grid, dy, dgrid.batch);
+  GridSample params = describe(call, x, grid, dy, dgrid.batch, kNormalized);
   require(params.interpolation != Interpolation::kNearest, "nearest has no gradient in the grid");
   params.grid_gradient = dgrid.floats();
   if (!dgrid.empty()) run_grid_sample_grad_grid(params, call.workers());
@@ -87,9 +92,12 @@ void grad_grid(const Call& call) {
 }  // namespace
 
 std::vector<Handler> grid_sample_handlers() {
-  return {handler<forward>("jax_cann_grid_sample_v1"),
-          handler<grad_x>("jax_cann_grid_sample_grad_x_v1"),
-          handler<grad_grid>("jax_cann_grid_sample_grad_grid_v1")};
+  return {handler<forward<true>>("jax_cann_grid_sample_v1"),
+          handler<grad_x<true>>("jax_cann_grid_sample_grad_x_v1"),
+          handler<grad_grid<true>>("jax_cann_grid_sample_grad_grid_v1"),
+          handler<forward<false>>("jax_cann_pixel_sample_v1"),
+          handler<grad_x<false>>("jax_cann_pixel_sample_grad_x_v1"),
+          handler<grad_grid<false>>("jax_cann_pixel_sample_grad_grid_v1")};
 }
 
 }  // namespace jax_cann

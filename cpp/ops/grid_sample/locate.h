@@ -1,78 +1,9 @@
-// From grid coordinates to the taps along one axis. The pixel arithmetic is that of
-// jax_cann/_ops/grid_sample/portable.py, step for step, so both lowerings pick the same taps.
+// From a position to the taps along one axis.
 #pragma once
 
-#include <cmath>
-
-#include "ops/grid_sample/params.h"
-#include "simd/vector.h"
+#include "ops/grid_sample/position.h"
 
 namespace jax_cann::JAX_CANN_ISA {
-
-// The largest float that fits an int32.
-constexpr float kLargestIndex = 2147483520.0f;
-
-struct Axis {
-  int32_t size;
-  int32_t stride;
-  // pixel = (coordinate + 1) * scale - shift
-  float scale;
-  float shift;
-  // The last pixel, rounded up where a float cannot hold it.
-  float last;
-  // The same, or less, where a float cannot hold the pixels next to it.
-  float exact_last;
-  Padding padding;
-  bool align_corners;
-};
-
-inline Axis axis_of(const GridSample& params, int index) {
-  const int32_t size = params.sizes[index];
-  int32_t stride = 1;
-  for (int inner = 0; inner < index; ++inner) stride *= params.sizes[inner];
-  float last = static_cast<float>(size - 1);
-  if (static_cast<int64_t>(last) < size - 1) last = std::nextafter(last, INFINITY);
-  return {size,
-          stride,
-          static_cast<float>(size - params.align_corners) / 2,
-          params.align_corners ? 0.0f : 0.5f,
-          last < kLargestIndex ? last : kLargestIndex,
-          static_cast<float>(least(size - 1, 1 << 24)),
-          params.padding,
-          params.align_corners};
-}
-
-JAX_CANN_INLINE Floats to_pixel(const Axis& axis, Floats coordinate) {
-  return (coordinate + 1) * axis.scale - axis.shift;
-}
-
-struct Position {
-  Floats pixel;  // fits an int32, with room for the taps around it
-  Floats rate;   // its derivative in the coordinate
-};
-
-// Bicubic taps are padded one by one, so its position may lie outside the image.
-template <int kWidth>
-JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
-  const Floats zero = {}, outside = splat(-4.0f), last = splat(axis.last);
-  Floats pixel = to_pixel(axis, coordinate), rate = splat(axis.scale);
-  if (axis.padding == Padding::kZeros) return {abs(pixel) <= kLargestIndex ? pixel : outside, rate};
-
-  const Mask finite = is_finite(pixel);
-  if (axis.padding == Padding::kReflection) {
-    // Reflection has period 4 in the coordinate. Folding there is exact, however far out.
-    const Floats turn = coordinate - 4 * round(coordinate * 0.25f);
-    const Mask mirrored = abs(turn) > 1;
-    pixel = keep_where(finite, to_pixel(axis, mirrored ? (turn > 0 ? 2 - turn : -2 - turn) : turn));
-    rate = mirrored ? -rate : rate;
-  }
-  if constexpr (kWidth == 4) {
-    const Floats near = clamp(pixel, outside, min(last + 3, splat(kLargestIndex)));
-    return {finite ? near : keep_where(pixel > 0, last), keep_where(finite, rate)};
-  } else {
-    return {clamp(pixel, zero, last), keep_where((pixel > 0) & (pixel < last), rate)};
-  }
-}
 
 template <int kWidth>
 struct AxisTaps {
@@ -147,15 +78,6 @@ JAX_CANN_INLINE void fill_taps(const Axis& axis, Floats pixel, AxisTaps<4>& taps
   weigh_cubic(pixel - whole, taps);
 }
 
-template <int kWidth>
-JAX_CANN_INLINE AxisTaps<kWidth> locate(const Axis& axis, Floats coordinate) {
-  const Position position = position_of<kWidth>(axis, coordinate);
-  AxisTaps<kWidth> taps;
-  fill_taps(axis, position.pixel, taps);
-  taps.rate = position.rate;
-  return taps;
-}
-
 // Where every tap is inside the image, so that padding plays no part.
 template <int kWidth>
 JAX_CANN_INLINE Mask is_interior(const Axis& axis, Floats pixel) {
@@ -163,7 +85,7 @@ JAX_CANN_INLINE Mask is_interior(const Axis& axis, Floats pixel) {
   return (pixel > kMargin) & (pixel < axis.exact_last - kMargin);
 }
 
-// The same as `locate` there, in half the instructions.
+// The same as `locate` there, in half the instructions. Elsewhere its taps leave the image.
 template <int kWidth>
 JAX_CANN_INLINE AxisTaps<kWidth> locate_interior(const Axis& axis, Floats pixel) {
   const Floats whole = kWidth == 1 ? round(pixel) : floor(pixel), above = pixel - whole;
@@ -182,6 +104,62 @@ JAX_CANN_INLINE AxisTaps<kWidth> locate_interior(const Axis& axis, Floats pixel)
   }
   taps.rate = splat(axis.scale);
   return taps;
+}
+
+template <int kWidth>
+JAX_CANN_INLINE AxisTaps<kWidth> locate_wrapped(const Axis& axis, Floats coordinate) {
+  const Floats pixel = to_pixel(axis, coordinate);
+  const Mask finite = is_finite(pixel);
+  const float period = static_cast<float>(axis.size);
+  auto taps =
+      locate_interior<kWidth>(axis, bring_near(keep_where(finite, pixel), kLargestIndex, period));
+  taps.rate = keep_where(finite, taps.rate);
+  Ints index = taps.index[0];
+  if (!all(is_below(index, axis.size))) {
+    index %= axis.size;
+    index += (index < 0) & axis.size;
+  }
+  JAX_CANN_UNROLL
+  for (int k = 0; k < kWidth; ++k) {
+    taps.index[k] = index;
+    index = (index + 1) & (index < axis.size - 1);
+  }
+  return taps;
+}
+
+template <int kWidth>
+JAX_CANN_INLINE AxisTaps<kWidth> locate(const Axis& axis, Floats coordinate) {
+  if (__builtin_expect(axis.padding == Padding::kWrap, false))
+    return locate_wrapped<kWidth>(axis, coordinate);
+  const Position position = position_of<kWidth>(axis, coordinate);
+  AxisTaps<kWidth> taps;
+  fill_taps(axis, position.pixel, taps);
+  taps.rate = position.rate;
+  return taps;
+}
+
+// Padding repeats or drops bicubic taps at an edge. This gives their weights to four neighbours,
+// which can be fetched together. Slopes are left behind.
+JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
+  if (axis.size < 4 || axis.padding == Padding::kWrap) return;
+  const AxisTaps<4> given = taps;
+  const Ints lowest = min(min(given.index[0], given.index[1]), min(given.index[2], given.index[3]));
+  Ints pixels[4];
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) pixels[k] = given.index[k] | given.outside[k];
+  JAX_CANN_UNROLL
+  for (int slot = 0; slot < 4; ++slot) {
+    taps.index[slot] = min(lowest, splat(axis.size - 4)) + slot;
+    Floats weight = {};
+    Mask is_read = {};
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      weight += keep_where(pixels[k] == taps.index[slot], given.weight[k]);
+      is_read |= pixels[k] == taps.index[slot];
+    }
+    taps.weight[slot] = weight;
+    taps.outside[slot] = ~is_read;
+  }
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

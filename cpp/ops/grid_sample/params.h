@@ -10,7 +10,7 @@
 namespace jax_cann {
 
 enum class Interpolation { kNearest, kLinear, kCubic };
-enum class Padding { kZeros, kBorder, kReflection };
+enum class Padding { kZeros, kBorder, kReflection, kWrap };
 
 // One call of any of the three kernels. Each reads some of the arrays and writes one.
 struct GridSample {
@@ -23,6 +23,7 @@ struct GridSample {
   Interpolation interpolation;
   Padding padding;
   bool align_corners;
+  bool normalized;  // else the grid is in pixels
   bool x_channel_last;
   bool y_channel_last;
 

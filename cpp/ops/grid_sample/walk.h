@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/memory.h"
-#include "ops/grid_sample/plan.h"
+#include "ops/grid_sample/planner.h"
 #include "simd/tiles.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -29,7 +29,7 @@ bool is_coherent(const GridSample& params, const Planner<S>& planner) {
     const int64_t first = params.points / (2 * kSamples + 1) * (2 * sample + 1);
     const Range points = Range{0, params.points}.from(first, kPointsEach);
     Weights<S> groups[kPointsEach / kLanes];
-    planner.plan(entry, points, groups);
+    planner.template plan<false>(entry, points, groups);
     const auto corner = [&](int64_t i) -> int64_t { return groups[i / kLanes].corner[i % kLanes]; };
     for (int64_t i = 1; i < points.size(); ++i, ++pairs) {
       near += std::abs(corner(i) - corner(i - 1)) <= kNearPixels;
@@ -104,9 +104,36 @@ void for_each_tile(const GridSample& params, const Planner<S>& planner, const Wo
   }
 }
 
-inline Image y_of(const GridSample& params, int64_t entry) {
+inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
   return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
-                  params.y_channel_last);
+                  params.y_channel_last, streams);
+}
+
+// Where a kernel finds a part of y as float32 lines: in y itself, or in a stage to be copied.
+struct View {
+  float* data;
+  int64_t stride;
+  bool is_staged;
+};
+
+// One line for each channel.
+inline View planes_of(const Image& y, const Region& part, float* stage, int64_t stage_stride) {
+  const bool is_whole_vectors = y.is_planar() && part.points.size() % kLanes == 0;
+  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors || y.streams)
+    return {stage, stage_stride, true};
+  return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
+}
+
+// One line for each point. Whole rows are packed as in y, and so copy as one run.
+inline View staged_rows(const Image& y, const Region& part, float* stage) {
+  const int64_t channels = part.channels.size();
+  return {stage, channels == y.point_stride ? channels : round_up(channels, 4), true};
+}
+
+inline View rows_of(const Image& y, const Region& part, float* stage) {
+  const bool is_whole_vectors = !y.is_planar() && part.channels.size() % kLanes == 0;
+  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors) return staged_rows(y, part, stage);
+  return {static_cast<float*>(y.at(part).data), y.point_stride, false};
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

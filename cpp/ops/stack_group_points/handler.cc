@@ -14,20 +14,14 @@ StackGroupPoints describe(const Call& call, const Buffer& features, const Buffer
   require(features.core[0] <= INT32_MAX, "features must have fewer than 2^31 points");
   const Shape batch =
       forward ? y.batch : whole_batch({&y, &point_counts, &indices, &row_counts, &features});
-  constexpr auto kInt32 = xla::ffi::DataType::S32;
-  return {features.core[0],
+  return {point_counts.counts(features.core[0], batch),
+          row_counts.counts(indices.core[0], batch),
           features.core[1],
-          point_counts.core[0],
-          indices.core[0],
           indices.core[1],
           features.floats(),
           features.within(batch),
-          point_counts.as<int32_t>(kInt32),
-          point_counts.within(batch),
-          indices.as<int32_t>(kInt32),
+          indices.as<int32_t>(xla::ffi::DataType::S32),
           indices.within(batch),
-          row_counts.as<int32_t>(kInt32),
-          row_counts.within(batch),
           y.floats(),
           y.within(batch)};
 }

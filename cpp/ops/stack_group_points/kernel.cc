@@ -6,26 +6,8 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
-// Calls `body(points, rows)` for each cloud of a batch entry, with its points and those of its
-// rows that are `wanted`. Every row is in one cloud.
-template <class Body>
-void for_each_cloud(const StackGroupPoints& params, int64_t entry, Range wanted, Body body) {
-  if (params.clouds == 0) return body(Range{0, 0}, wanted);
-  const int32_t* point_counts =
-      params.point_counts + params.point_counts_batch.slice_of(entry) * params.clouds;
-  const int32_t* row_counts =
-      params.row_counts + params.row_counts_batch.slice_of(entry) * params.clouds;
-  Range points = {0, 0}, rows = {0, 0};
-  for (int64_t cloud = 0; cloud < params.clouds && rows.end < wanted.end; ++cloud) {
-    points = Range{0, params.points}.from(points.end, most(point_counts[cloud], 0));
-    const bool is_last = cloud == params.clouds - 1;
-    rows = wanted.from(rows.end, is_last ? params.rows : most(row_counts[cloud], 0));
-    if (rows.end > wanted.begin) body(points, Range{most(rows.begin, wanted.begin), rows.end});
-  }
-}
-
 const int32_t* indices_of(const StackGroupPoints& params, int64_t entry) {
-  return params.indices + params.indices_batch.slice_of(entry) * params.rows * params.samples;
+  return params.indices + params.indices_batch.slice_of(entry) * params.rows.total * params.samples;
 }
 
 // Lanes past `count` hold -1, which is out of range.
@@ -123,11 +105,12 @@ void stack_group_points_forward(const StackGroupPoints& params, const Workers& w
                        : channels >= 2 ? group_rows<2, T>
                                        : group_rows<1, T>;
     workers.for_runs(
-        params.y_batch.entries(), params.rows, 20 + row_size, [&](int64_t entry, Range run) {
-          const T* features = static_cast<const T*>(params.features.data) +
-                              params.features_batch.slice_of(entry) * params.points * channels;
-          T* y = all_y + entry * params.rows * row_size;
-          for_each_cloud(params, entry, run, [&](Range cloud, Range rows) {
+        params.y_batch.entries(), params.rows.total, 20 + row_size, [&](int64_t entry, Range run) {
+          const T* features =
+              static_cast<const T*>(params.features.data) +
+              params.features_batch.slice_of(entry) * params.points.total * channels;
+          T* y = all_y + entry * params.rows.total * row_size;
+          for_each_cloud(params.points, params.rows, entry, run, [&](Range cloud, Range rows) {
             if (cloud.size() == 0) {
               std::memset(y + rows.begin * row_size, 0, rows.size() * row_size * sizeof(T));
             } else {
@@ -142,9 +125,9 @@ void stack_group_points_forward(const StackGroupPoints& params, const Workers& w
 // One task owns a block of channels in a band of points, and adds their samples in order.
 void stack_group_points_grad(const StackGroupPoints& params, const Workers& workers) {
   constexpr int64_t kLargestBandFloats = 4 << 20;
-  const int64_t channels = params.channels, points = params.points;
+  const int64_t channels = params.channels, points = params.points.total;
   const int64_t slices = params.features_batch.slices();
-  const int64_t dy_size = params.rows * channels * params.samples;
+  const int64_t dy_size = params.rows.total * channels * params.samples;
   const double cycles = 1.0 * params.y_batch.entries() * dy_size + 0.5 * slices * points * channels;
   const int threads = workers.threads_for(cycles);
 
@@ -165,13 +148,14 @@ void stack_group_points_grad(const StackGroupPoints& params, const Workers& work
     std::memset(sums.as<float>(), 0, bytes);
     for (int64_t sharer = 0; dy_size > 0 && sharer < params.features_batch.sharers(); ++sharer) {
       const int64_t entry = params.features_batch.entry_of(slice, sharer);
-      for_each_cloud(params, entry, {0, params.rows}, [&](Range cloud, Range rows) {
-        if (cloud.end <= part.points.begin || cloud.begin >= part.points.end) return;
-        with_type(params.y + params.y_batch.slice_of(entry) * dy_size, [&](const auto* dy) {
-          add_rows(params, dy, indices_of(params, entry), rows, cloud, part, sums.as<float>(),
-                   stride);
-        });
-      });
+      for_each_cloud(
+          params.points, params.rows, entry, {0, params.rows.total}, [&](Range cloud, Range rows) {
+            if (cloud.end <= part.points.begin || cloud.begin >= part.points.end) return;
+            with_type(params.y + params.y_batch.slice_of(entry) * dy_size, [&](const auto* dy) {
+              add_rows(params, dy, indices_of(params, entry), rows, cloud, part, sums.as<float>(),
+                       stride);
+            });
+          });
     }
     write_rows(image_of(params.features, slice, channels, points, true), part, sums.as<float>(),
                stride);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/batch.h"
+#include "base/clouds.h"
 #include "base/dtype.h"
 #include "base/workers.h"
 #include "simd/dispatch.h"
@@ -10,20 +11,15 @@
 namespace jax_cann {
 
 struct StackGroupPoints {
-  int64_t points;  // N, below 2^31
+  Counts points;  // N, below 2^31
+  Counts rows;    // M
   int64_t channels;
-  int64_t clouds;
-  int64_t rows;  // M
   int64_t samples;
 
   Elements features;  // or their gradient
   BatchMap features_batch;
-  const int32_t* point_counts;
-  BatchMap point_counts_batch;
   const int32_t* indices;
   BatchMap indices_batch;
-  const int32_t* row_counts;
-  BatchMap row_counts_batch;
   Elements y;  // in the dtype of the features; or its gradient
   BatchMap y_batch;
 };

@@ -11,7 +11,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jax_cann._core import checks
-from jax_cann._core.select import Choice, select
+from jax_cann._core.select import Choice, cast, select
 from jax_cann._core.signature import Shape
 from jax_cann._ops.dropout import arguments, rows
 from jax_cann.targets import Target
@@ -58,7 +58,7 @@ def _drop_out(
     else:
         _, mask = rows.draw(jnp.zeros(noise_shape, x_there.dtype), *how)
         y = rows.apply_shared(x_there, keep, mask, noise_shape, choice)
-    return choice.cast_out(y, x.dtype), mask
+    return cast(y, x.dtype), mask
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4), inline=True)
@@ -75,8 +75,8 @@ def _do_mask(
 ) -> jax.Array:
     keep, x_there = arguments.keep_of(*p), choice.cast_in(x)
     if noise_shape == x.shape:
-        return choice.cast_out(rows.apply(x_there, keep, mask, choice), x.dtype)
-    return choice.cast_out(rows.apply_shared(x_there, keep, mask, noise_shape, choice), x.dtype)
+        return cast(rows.apply(x_there, keep, mask, choice), x.dtype)
+    return cast(rows.apply_shared(x_there, keep, mask, noise_shape, choice), x.dtype)
 
 
 def drop_out_v3(

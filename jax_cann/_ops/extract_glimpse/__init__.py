@@ -11,6 +11,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jax_cann._core import checks, sharding
+from jax_cann._core.rounding import unfused
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.extract_glimpse import noise as filling
 from jax_cann._ops.extract_glimpse import primitives
@@ -24,22 +25,17 @@ _LARGEST_SIDE = 2**29
 
 def _corners(offsets: jax.Array, spec: Spec, centered: bool, normalized: bool) -> jax.Array:
     """TensorFlow's float32 arithmetic, rounding for rounding."""
-
-    def rounded(value: jax.Array) -> jax.Array:
-        # XLA would fuse or regroup the steps, and move some windows by a pixel, but for a clip
-        # between them. Whatever it cuts off is far outside the image.
-        return jnp.clip(value, -2.0 * _LARGEST_SIDE, 2.0 * _LARGEST_SIDE)
-
     extent, size = np.array([spec.image], np.float32), np.array([spec.window], np.float32)
-    corner = rounded(offsets.astype(np.float32))
+    corner = offsets.astype(np.float32)
     if normalized:
-        corner = rounded(corner * (extent / 2 if centered else extent))
+        corner = unfused(corner) * (extent / 2 if centered else extent)
     if centered:
-        corner = rounded(corner + extent / 2)
+        corner = unfused(corner) + extent / 2
     if normalized and centered:
-        corner = rounded(corner - size / 2)
-    # An infinity must not come back inside, as it could by way of the clips.
-    return jnp.where(jnp.isfinite(offsets), corner, 2.0 * _LARGEST_SIDE).astype(np.int32)
+        corner = unfused(corner) - size / 2
+    # Whatever this cuts off is far outside the image, and NaN joins it.
+    far = 2.0 * _LARGEST_SIDE
+    return jnp.where(abs(corner) < far, corner, far).astype(np.int32)
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4, 5, 6), inline=True)
@@ -137,9 +133,6 @@ def extract_glimpse_v2(
         is_empty_window=0 in spec.window,
     )
     choice = select(call, lowering, target)
-    if isinstance(positions, np.ndarray):
-        # Without x64, jit would wrap a large int64 around.
-        with np.errstate(over="ignore"):
-            positions = positions.astype(np.float32)
+    positions = checks.float32_before_jit(positions)
     key = None if key is None else checks.key("key", key)
     return _extract_glimpse(images, positions, key, spec, placement, noise, choice)

@@ -9,19 +9,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from jax_cann._core.operation import Operation, widen
+from jax_cann._core.rounding import unfused
 from jax_cann._core.signature import Shape, Signature, over_batch
 from jax_cann._ops.extract_glimpse.primitives import Spec, is_inside
 
 
-def _unfused(product: jax.Array) -> jax.Array:
-    """Keeps XLA from fusing a product into a sum, which it does in some programs only."""
-    largest = jnp.finfo(product.dtype).max
-    return jnp.clip(product, -largest, largest)
-
-
 def _mean(pixels: jax.Array) -> jax.Array:
     """Summed in halves, so that the order depends neither on threads nor on XLA."""
-    terms = _unfused(pixels * (1 / len(pixels)))
+    terms = unfused(pixels * (1 / len(pixels)))
     while len(terms) > 1:
         half = len(terms) // 2
         terms = jnp.concatenate([terms[:half] + terms[half : 2 * half], terms[2 * half :]])
@@ -35,12 +30,12 @@ def _of_image(kind: str, window: Shape, image: jax.Array, seed: jax.Array) -> ja
     if kind == "uniform":
         low, high = pixels.min(), pixels.max()
         share = jax.random.uniform(key, shape, image.dtype)
-        values = _unfused(low * (1 - share)) + _unfused(high * share)
+        values = unfused(low * (1 - share)) + unfused(high * share)
     else:
         low, high = pixels.min(0, keepdims=True), pixels.max(0, keepdims=True)
         mean = _mean(pixels)
-        deviation = jnp.sqrt(_mean(_unfused(jnp.square(pixels - mean))))
-        values = mean + _unfused(deviation * jax.random.normal(key, shape, image.dtype))
+        deviation = jnp.sqrt(_mean(unfused(jnp.square(pixels - mean))))
+        values = mean + unfused(deviation * jax.random.normal(key, shape, image.dtype))
     return jnp.clip(values, low, high).reshape(*window, image.shape[2])
 
 

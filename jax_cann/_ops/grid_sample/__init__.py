@@ -4,17 +4,19 @@ import functools
 import math
 
 import jax
+import numpy as np
 from jax.typing import ArrayLike
 
 from jax_cann._core import checks
+from jax_cann._core.operation import widen
 from jax_cann._core.select import Choice, select
-from jax_cann._ops.grid_sample import primitives
+from jax_cann._ops.grid_sample import locate, primitives
 from jax_cann._ops.grid_sample.spec import Spec
 from jax_cann.targets import Target
 from jax_cann.targets._rules import Call
 
 INTERPOLATION_MODES = ("bilinear", "nearest", "bicubic")
-PADDING_MODES = ("zeros", "border", "reflection")
+PADDING_MODES = ("zeros", "border", "reflection", "wrap")
 _MOST_PIXELS = 2**31 - 1
 
 
@@ -47,6 +49,13 @@ def _check_shapes(x: checks.Operand, grid: checks.Operand, channel_last: bool) -
 
 @functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
 def _grid_sample(x: jax.Array, grid: jax.Array, spec: Spec, choice: Choice) -> jax.Array:
+    if not spec.normalized and choice.compute_dtype in ("float16", "bfloat16"):
+        # A chip would round the rescaled grid, not the pixels.
+        spec, *affine = locate.as_normalized(spec)
+        (grid,) = widen(grid)
+        scale, shift = (np.array(part, grid.dtype, ndmin=grid.ndim) for part in affine)
+        grid = grid * scale + shift
+
     def sample(x: jax.Array, grid: jax.Array) -> jax.Array:
         return primitives.forward(x, grid, spec=spec, choice=choice, dtype=x.dtype)[0]
 
@@ -63,6 +72,7 @@ def grid_sample(
     channel_last: bool = False,
     output_channel_last: bool | None = None,
     scheduler_mode: int = 1,
+    normalized: bool = True,
     lowering: str | None = None,
     target: str | Target | None = None,
 ) -> jax.Array:
@@ -72,12 +82,14 @@ def grid_sample(
         x: (N, C, H, W) or (N, C, D, H, W), floating.
         grid: (N, Ho, Wo, 2) of (x, y), or (N, Do, Ho, Wo, 3) of (x, y, z). -1 and 1 are the
             image's edges. A float32 grid is the accurate choice for a half `x`.
-        interpolation_mode: "bilinear", "nearest" (ties go to the even pixel) or "bicubic" (2-D).
-        padding_mode: what lies outside the image: "zeros", "border" or "reflection".
+        interpolation_mode: "bilinear", "nearest" (ties go to the even pixel) or "bicubic".
+        padding_mode: what lies outside the image: "zeros", "border", "reflection" or "wrap".
         align_corners: whether -1 and 1 are the centres of the edge pixels, not their outer sides.
         channel_last: whether `x` has its channels last.
         output_channel_last: whether the result does. None follows `channel_last`.
         scheduler_mode: 0 or 1. It picks a kernel on the chips, and changes nothing here.
+        normalized: False takes the grid in pixels, whose centres are the integers. Then
+            `align_corners` only places the mirrors of "reflection".
         lowering: "auto", "jax" or "native". None takes the context's.
         target: a chip to behave as. None takes the context's.
 
@@ -101,12 +113,8 @@ def grid_sample(
         channel_last
         if output_channel_last is None
         else checks.flag("output_channel_last", output_channel_last),
+        checks.flag("normalized", normalized),
     )
-    if spec.interpolation_mode == "bicubic" and len(spec.sizes) == 3:
-        raise ValueError(
-            f"interpolation_mode='bicubic' is for 2-D images, and x has shape {image.shape}: use"
-            " 'bilinear' or 'nearest'"
-        )
     if isinstance(scheduler_mode, jax.core.Tracer) or scheduler_mode not in (0, 1):
         raise ValueError(f"scheduler_mode must be a static 0 or 1, got {scheduler_mode!r}")
     call = Call(

@@ -37,24 +37,31 @@ def _attributes(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _native(suffix: str) -> Native:
+    return Native(
+        lambda spec: f"jax_cann_{'grid' if spec.normalized else 'pixel'}_sample{suffix}_v1",
+        _attributes,
+    )
+
+
 forward = Operation(
     "grid_sample",
     signature=lambda spec: _signature("x grid", "y", spec),
     portable=portable.forward,
-    native=Native("jax_cann_grid_sample_v1", _attributes),
+    native=_native(""),
 )
 grad_x = Operation(
     "grid_sample_grad_x",
     signature=lambda spec: _signature("y grid", "x", spec),
     portable=portable.grad_x,
-    native=Native("jax_cann_grid_sample_grad_x_v1", _attributes),
+    native=_native("_grad_x"),
     can_sum=True,
 )
 grad_grid = Operation(
     "grid_sample_grad_grid",
     signature=lambda spec: _signature("y x grid", "grid", spec),
     portable=portable.grad_grid,
-    native=Native("jax_cann_grid_sample_grad_grid_v1", _attributes),
+    native=_native("_grad_grid"),
 )
 
 

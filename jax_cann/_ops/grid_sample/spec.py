@@ -13,3 +13,4 @@ class Spec:
     align_corners: bool
     channel_last: bool
     output_channel_last: bool
+    normalized: bool  # else the grid is in pixels

@@ -7,27 +7,18 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks
+from jax_cann._core import checks, clouds
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.stack_group_points import primitives
 from jax_cann.targets import Target
 from jax_cann.targets._rules import Call
-
-_LARGEST = 2**31 - 1
-
-
-def _saturated(values: Any) -> Any:
-    """As int32. A value that is too large stays out of range, instead of wrapping around."""
-    if np.iinfo(values.dtype).max > _LARGEST:
-        values = values.clip(max(np.iinfo(values.dtype).min, -1), _LARGEST)
-    return values.astype(np.int32)
 
 
 @functools.partial(jax.jit, static_argnums=0, inline=True)
 def _stack_group_points(choice: Choice, features: jax.Array, *integers: jax.Array) -> jax.Array:
     def group(features: jax.Array) -> jax.Array:
         how: dict[str, Any] = {"spec": features.shape[0], "choice": choice, "dtype": features.dtype}
-        return primitives.forward(features, *map(_saturated, integers), **how)[0]
+        return primitives.forward(features, *map(clouds.saturated, integers), **how)[0]
 
     return choice.run(group, features)
 
@@ -64,27 +55,19 @@ def stack_group_points(
     """
     points = checks.floats("features", features)
     checks.rank("features", points, "N, C")
-    integers = []
-    for name, value, axes in (
-        ("features_batch_cnt", features_batch_cnt, "B"),
-        ("indices", indices, "M, S"),
-        ("indices_batch_cnt", indices_batch_cnt, "B"),
-    ):
-        integers.append(checks.integers(name, value))
-        checks.rank(name, integers[-1], axes)
-    if integers[0].shape != integers[2].shape:
-        raise ValueError(
-            "features_batch_cnt and indices_batch_cnt must count the same clouds, got"
-            f" {integers[0].shape[0]} and {integers[2].shape[0]} counts"
-        )
-    checks.at_most("the number of points in features", points.shape[0], _LARGEST)
-    checks.at_most("the number of rows in indices", integers[1].shape[0], _LARGEST)
+    point_counts, row_counts = clouds.checked_counts(
+        features_batch_cnt=features_batch_cnt, indices_batch_cnt=indices_batch_cnt
+    )
+    integers = [point_counts, checks.integers("indices", indices), row_counts]
+    checks.rank("indices", integers[1], "M, S")
+    checks.at_most("the number of points in features", points.shape[0], clouds.LARGEST)
+    checks.at_most("the number of rows in indices", integers[1].shape[0], clouds.LARGEST)
     call = Call(
         "stack_group_points",
         "stack_group_points",
         checks.dtype_name(points),
         has_int32_indices=all(values.dtype == np.int32 for values in integers),
     )
-    # Before jit sees them, since without x64 it would cut 64-bit NumPy values short.
-    narrowed = [_saturated(v) if isinstance(v, np.ndarray) else v for v in integers]
-    return _stack_group_points(select(call, lowering, target), points, *narrowed)
+    return _stack_group_points(
+        select(call, lowering, target), points, *map(clouds.before_jit, integers)
+    )

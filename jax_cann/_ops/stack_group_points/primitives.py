@@ -4,20 +4,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import lax
 
-from jax_cann._core import derivatives
+from jax_cann._core import clouds, derivatives
 from jax_cann._core.operation import Native, Operation, widen
 from jax_cann._core.signature import Shape, Signature, over_batch
-
-
-def _ends(counts: jax.Array) -> jax.Array:
-    """Running totals, which stop at the largest int32."""
-    largest = np.uint32(2**31 - 1)
-    totals = jnp.cumsum(jnp.maximum(counts, 0).astype(np.uint32), dtype=np.uint32)
-    # A total passes the largest int32 before it can wrap around.
-    return lax.cummax(jnp.minimum(totals, largest)).astype(np.int32)
 
 
 def _group(
@@ -26,11 +16,7 @@ def _group(
     (points, channels), (rows, samples) = features.shape, indices.shape
     if 0 in (points, point_counts.shape[0]):
         return jnp.broadcast_to(features[:0].sum(0)[None, :, None], (rows, channels, samples))
-    cloud = jnp.searchsorted(
-        _ends(row_counts)[:-1], lax.iota(np.int32, rows), "right", method="scan_unrolled"
-    )
-    bounds = jnp.minimum(jnp.pad(_ends(point_counts), (1, 0)), points)
-    start, size = bounds[cloud][:, None], jnp.diff(bounds)[cloud][:, None]
+    start, size = clouds.points_of_rows(point_counts, points, row_counts, rows)
     valid = (indices >= 0) & (indices < size)
     taken = features.at[jnp.where(valid, start + indices, 0)].get(
         mode="promise_in_bounds", wrap_negative_indices=False

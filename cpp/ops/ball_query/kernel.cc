@@ -1,0 +1,117 @@
+// A crowded ball fills soonest by scanning the cloud in order, and a sparse one by visiting the
+// cells around it. Each query scans for as long as its cells would take, and then visits them.
+#include <algorithm>
+#include <optional>
+
+#include "ops/ball_query/cells.h"
+#include "ops/ball_query/params.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+namespace {
+
+// Sorting a point into its cell costs about as much as testing it against this many centres.
+constexpr int64_t kCentresThatRepayCells = 64;
+
+class Ball {
+ public:
+  Ball(const float* centre, float radius, int32_t* found, int64_t wanted)
+      : centre_{splat(centre[0]), splat(centre[1]), splat(centre[2])},
+        limit_(splat(radius * radius)),
+        found_(found),
+        wanted_(wanted) {}
+
+  bool is_full() const { return count_ == wanted_; }
+
+  void scan(const float* xyz, int64_t count) {
+    for (int64_t first = 0; first < count && !is_full(); first += kLanes) {
+      Points points;
+      load_points(xyz + 3 * first, count - first, points);
+      for (uint32_t lanes = inside(points); lanes != 0 && !is_full(); lanes &= lanes - 1) {
+        found_[count_++] = static_cast<int32_t>(first + __builtin_ctz(lanes));
+      }
+    }
+  }
+
+  // Adds the points of a run from index `first_index` on, where they are among the lowest.
+  void visit(const Cells& cells, Range places, int64_t first_index) {
+    for (int64_t place = places.begin; place < places.end; place += kLanes) {
+      Points points;
+      cells.load_at(place, points);
+      uint32_t lanes = inside(points) & kAllLanes >> most(place + kLanes - places.end, 0);
+      for (; lanes != 0; lanes &= lanes - 1) {
+        const int32_t index = cells.index_at(place + __builtin_ctz(lanes));
+        if (index >= first_index && !(is_full() && index > found_[count_ - 1])) insert(index);
+      }
+    }
+  }
+
+  void pad() { std::fill(found_ + count_, found_ + wanted_, count_ == 0 ? -1 : found_[0]); }
+
+ private:
+  // A point that is not finite is at no distance below the limit.
+  JAX_CANN_INLINE uint32_t inside(const Points& points) const {
+    return sign_bits(squared_distance(points, centre_) < limit_);
+  }
+
+  void insert(int32_t index) {
+    int64_t place = is_full() ? count_ - 1 : count_++;
+    for (; place > 0 && found_[place - 1] > index; --place) found_[place] = found_[place - 1];
+    found_[place] = index;
+  }
+
+  Points centre_;
+  Floats limit_;
+  int32_t* found_;
+  int64_t wanted_;
+  int64_t count_ = 0;
+};
+
+void query_cloud(const float* xyz, int64_t count, const float* centres, Range rows, float radius,
+                 int64_t samples, int32_t* indices) {
+  if (!(radius > 0)) count = 0;
+  std::optional<Cells> cells;
+  if (count > 0 && rows.size() >= kCentresThatRepayCells) cells.emplace(xyz, count, radius);
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const float* centre = centres + 3 * row;
+    Ball ball(centre, radius, indices + row * samples, samples);
+    if (std::isfinite(centre[0]) && std::isfinite(centre[1]) && std::isfinite(centre[2])) {
+      int64_t scanned = count;
+      if (cells) {
+        int64_t nearby = 0;
+        cells->for_each_run(centre, radius, [&](Range places) { nearby += places.size(); });
+        // Keeping the lowest indices costs more for each point, the more of them are wanted.
+        scanned = least(count, nearby * least(1 + nearby / 64, samples / 4 + 1));
+      }
+      ball.scan(xyz, scanned);
+      if (scanned < count && !ball.is_full()) {
+        cells->for_each_run(centre, radius,
+                            [&](Range places) { ball.visit(*cells, places, scanned); });
+      }
+    }
+    ball.pad();
+  }
+}
+
+}  // namespace
+
+void ball_query(const BallQuery& params, const Workers& workers) {
+  const int64_t rows = params.rows.total, all_rows = params.xyz_batch.entries() * rows;
+  const double cycles =
+      all_rows * (200 + 0.1 * params.points.total / most(params.points.clouds, 1));
+  // Each piece sorts the clouds that it meets, so there are only as many as threads.
+  const int64_t pieces = workers.threads_for(cycles), piece_rows = ceil_div(all_rows, pieces);
+  workers.for_each(pieces, cycles / pieces, [&](int64_t piece) {
+    const Range own = Range{0, all_rows}.from(piece * piece_rows, piece_rows);
+    for_each_run_of(own, rows, [&](int64_t entry, Range wanted) {
+      const float* xyz = params.xyz + 3 * params.xyz_batch.slice_of(entry) * params.points.total;
+      const float* centres = params.centres + 3 * params.centres_batch.slice_of(entry) * rows;
+      const float radius = params.radius[params.radius_batch.slice_of(entry)];
+      for_each_cloud(params.points, params.rows, entry, wanted, [&](Range points, Range own_rows) {
+        query_cloud(xyz + 3 * points.begin, points.size(), centres, own_rows, radius,
+                    params.samples, params.indices + entry * rows * params.samples);
+      });
+    });
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

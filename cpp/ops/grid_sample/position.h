@@ -1,0 +1,110 @@
+// From grid coordinates to a position along one axis. The pixel arithmetic is that of
+// jax_cann/_ops/grid_sample/locate.py, step for step, so both lowerings pick the same taps.
+#pragma once
+
+#include <cmath>
+
+#include "ops/grid_sample/params.h"
+#include "simd/vector.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// The largest float that fits an int32.
+constexpr float kLargestIndex = 2147483520.0f;
+
+struct Axis {
+  int32_t size;
+  int32_t stride;
+  // pixel = (coordinate + offset) * scale - shift
+  float offset;
+  float scale;
+  float shift;
+  // The last pixel, rounded up where a float cannot hold it.
+  float last;
+  // The same, or less, where a float cannot hold the pixels next to it.
+  float exact_last;
+  Padding padding;
+  bool align_corners;
+  bool normalized;
+};
+
+inline Axis axis_of(const GridSample& params, int index) {
+  const int32_t size = params.sizes[index];
+  int32_t stride = 1;
+  for (int inner = 0; inner < index; ++inner) stride *= params.sizes[inner];
+  float last = static_cast<float>(size - 1);
+  if (static_cast<int64_t>(last) < size - 1) last = std::nextafter(last, INFINITY);
+  return {size,
+          stride,
+          params.normalized ? 1.0f : 0.0f,
+          params.normalized ? static_cast<float>(size - params.align_corners) / 2 : 1.0f,
+          params.normalized && !params.align_corners ? 0.5f : 0.0f,
+          last < kLargestIndex ? last : kLargestIndex,
+          static_cast<float>(least(size - 1, 1 << 24)),
+          params.padding,
+          params.align_corners,
+          params.normalized};
+}
+
+JAX_CANN_INLINE Floats to_pixel(const Axis& axis, Floats coordinate) {
+  return (coordinate + axis.offset) * axis.scale - axis.shift;
+}
+
+struct Position {
+  Floats pixel;  // fits an int32, with room for the taps around it
+  Floats rate;   // its derivative in the coordinate
+};
+
+// Exact, and slow.
+inline __attribute__((noinline, cold)) Floats remainders(Floats a, float period) {
+  for (int lane = 0; lane < kLanes; ++lane) a[lane] = std::fmod(a[lane], period);
+  return a;
+}
+
+// Moves the finite values that lie beyond `limit` to less than a period from 0.
+JAX_CANN_INLINE Floats bring_near(Floats a, float limit, float period) {
+  const Mask near = abs(a) <= limit;
+  return __builtin_expect(all(near), true) ? a : near ? a : remainders(a, period);
+}
+
+// Reflects a position into the image. Both ways are exact, however far out it lies.
+JAX_CANN_INLINE Position reflect(const Axis& axis, Floats coordinate) {
+  const Floats rate = splat(axis.scale);
+  if (axis.normalized) {
+    const Floats turn = coordinate - 4 * round(coordinate * 0.25f);
+    const Mask mirrored = abs(turn) > 1;
+    return {to_pixel(axis, mirrored ? (turn > 0 ? 2 - turn : -2 - turn) : turn),
+            mirrored ? -rate : rate};
+  }
+  const float span = static_cast<float>(axis.size - axis.align_corners);
+  if (span == 0) return {Floats{}, Floats{}};
+  const float low = axis.align_corners ? 0.0f : -0.5f, high = low + span;
+  Floats pixel = bring_near(coordinate, 2 * span - 1, 2 * span);
+  const Mask before = pixel < low;
+  pixel = before ? 2 * low - pixel : pixel;
+  const Mask after = pixel > high;
+  return {after ? 2 * high - pixel : pixel, (before ^ after) ? -rate : rate};
+}
+
+// Bicubic taps are padded one by one, so its position may lie outside the image.
+template <int kWidth>
+JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
+  const Floats zero = {}, outside = splat(-4.0f), last = splat(axis.last);
+  Floats pixel = to_pixel(axis, coordinate), rate = splat(axis.scale);
+  if (axis.padding == Padding::kZeros) return {abs(pixel) <= kLargestIndex ? pixel : outside, rate};
+
+  const Mask finite = is_finite(pixel);
+  if (axis.padding == Padding::kReflection) {
+    const Position reflected = reflect(axis, keep_where(finite, coordinate));
+    pixel = keep_where(finite, reflected.pixel);
+    rate = reflected.rate;
+  }
+  if constexpr (kWidth == 4) {
+    const Floats near = clamp(pixel, outside, min(last + 3, splat(kLargestIndex)));
+    return {finite ? near : keep_where(pixel > 0, last), keep_where(finite, rate)};
+  } else {
+    return {clamp(pixel, zero, last), keep_where((pixel > 0) & (pixel < last), rate)};
+  }
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,81 @@
+"""Point clouds of different sizes, stacked end to end."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jax_cann._core import checks
+from jax_cann._core.rounding import unfused
+
+LARGEST = 2**31 - 1
+
+
+def saturated(values: Any) -> Any:
+    """As int32. A value that is too large stays out of range, instead of wrapping around."""
+    if np.iinfo(values.dtype).max > LARGEST:
+        values = values.clip(max(np.iinfo(values.dtype).min, -1), LARGEST)
+    return values.astype(np.int32)
+
+
+def before_jit(values: checks.Operand) -> checks.Operand:
+    """Without x64, jit would cut 64-bit NumPy integers short."""
+    return saturated(values) if isinstance(values, np.ndarray) else values
+
+
+def checked_counts(**counts: Any) -> list[checks.Operand]:
+    checked = {name: checks.integers(name, value) for name, value in counts.items()}
+    for name, values in checked.items():
+        checks.rank(name, values, "B")
+    if len({values.shape for values in checked.values()}) > 1:
+        lengths = " and ".join(str(values.shape[0]) for values in checked.values())
+        raise ValueError(f"{' and '.join(counts)} must count the same clouds, got {lengths} counts")
+    return list(checked.values())
+
+
+def checked_points(name: str, value: Any) -> checks.Operand:
+    points = checks.reals(name, value)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise ValueError(
+            f"{name} must have shape (N, 3), got {points.shape}: stack the clouds end to end, and"
+            " keep only x, y and z"
+        )
+    checks.at_most(f"the number of points in {name}", points.shape[0], LARGEST)
+    return checks.float32_before_jit(points)
+
+
+def _ends(counts: jax.Array) -> jax.Array:
+    """Running totals, which stop at the largest int32."""
+    totals = jnp.cumsum(jnp.maximum(counts, 0).astype(np.uint32), dtype=np.uint32)
+    # A total passes the largest int32 before it can wrap around.
+    return lax.cummax(jnp.minimum(totals, np.uint32(LARGEST))).astype(np.int32)
+
+
+def bounds(counts: jax.Array, total: Any) -> jax.Array:
+    """Cloud b has the items from `bounds[b]` up to `bounds[b + 1]`."""
+    return jnp.minimum(jnp.pad(_ends(counts), (1, 0)), total)
+
+
+def cloud_of_each(counts: jax.Array, total: Any) -> jax.Array:
+    """Items past the counts belong to the last cloud."""
+    items = lax.iota(np.int32, total)
+    return jnp.searchsorted(_ends(counts)[:-1], items, "right", method="scan_unrolled")
+
+
+def points_of_rows(
+    point_counts: jax.Array, points: Any, row_counts: jax.Array, rows: Any
+) -> tuple[jax.Array, jax.Array]:
+    """The first point and the size of each row's cloud, as columns."""
+    cloud, edges = cloud_of_each(row_counts, rows), bounds(point_counts, points)
+    return edges[cloud][:, None], jnp.diff(edges)[cloud][:, None]
+
+
+def squared_distance(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Over the first axis, rounded as in cpp/simd/points.h."""
+    squares = [jnp.square(a[axis] - b[axis]) for axis in range(3)]
+    total = unfused(unfused(squares[0]) + unfused(squares[1])) + unfused(squares[2])
+    # The clips must not bring an overflow back into range.
+    overflows = jnp.isinf((squares[0] + squares[1]) + squares[2])
+    return jnp.where(overflows, np.inf, total)

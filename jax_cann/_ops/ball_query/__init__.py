@@ -1,0 +1,72 @@
+"""The neighbours that stack_group_points gathers."""
+
+import functools
+
+import jax
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+
+from jax_cann._core import checks, clouds
+from jax_cann._core.select import Choice, select_unrouted
+from jax_cann._ops.ball_query import primitives
+from jax_cann.targets import Target
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
+def _ball_query(
+    reals: list[jax.Array], counts: list[jax.Array], nsample: int, choice: Choice
+) -> jax.Array:
+    xyz, centres, radius = (lax.stop_gradient(values).astype(np.float32) for values in reals)
+    point_counts, row_counts = map(clouds.saturated, counts)
+    operands = xyz, point_counts, centres, row_counts, radius.reshape(())
+    return primitives.query(*operands, spec=nsample, choice=choice, dtype=np.int32)[0]
+
+
+def stack_ball_query(
+    xyz: ArrayLike,
+    xyz_batch_cnt: ArrayLike,
+    centers: ArrayLike,
+    centers_batch_cnt: ArrayLike,
+    radius: ArrayLike,
+    nsample: int,
+    *,
+    lowering: str | None = None,
+    target: str | Target | None = None,
+) -> jax.Array:
+    """Finds the first `nsample` points of each centre's cloud that lie strictly within `radius`.
+
+    A point or centre that is not finite matches nothing, which is how to mark padding.
+
+    Args:
+        xyz: (N, 3), clouds stacked end to end. Distances are computed in float32.
+        xyz_batch_cnt: (B,), the points in each cloud. They may add up to less than N.
+        centers: (M, 3).
+        centers_batch_cnt: (B,), the centres of each cloud. Those past their sum go to the last.
+        radius: one number, which may be traced. A negative one matches nothing.
+        nsample: a static integer.
+        lowering: "auto", "jax" or "native". None takes the context's.
+        target: changes nothing, since the chips' profiles do not know this function.
+
+    Returns:
+        (M, nsample) int32 indices within each cloud, as `stack_group_points` takes them. They
+        ascend, and are then padded with the first. An empty ball is all -1, and groups to zeros.
+
+    >>> import jax_cann
+    >>> xyz = [[0.0, 0, 0], [1, 0, 0], [2, 0, 0], [3, 0, 0]]
+    >>> jax_cann.stack_ball_query(xyz, [4], [[2.5, 0, 0], [9, 0, 0]], [2], 1.0, 3).tolist()
+    [[2, 3, 2], [-1, -1, -1]]
+    """
+    points = [clouds.checked_points("xyz", xyz), clouds.checked_points("centers", centers)]
+    counts = clouds.checked_counts(xyz_batch_cnt=xyz_batch_cnt, centers_batch_cnt=centers_batch_cnt)
+    reach = checks.reals("radius", radius)
+    if reach.size != 1:
+        raise ValueError(
+            f"radius must be one number, got shape {reach.shape}: use jax.vmap for several"
+        )
+    return _ball_query(
+        [*points, checks.float32_before_jit(reach)],
+        list(map(clouds.before_jit, counts)),
+        checks.count("nsample", nsample),
+        select_unrouted("stack_ball_query", lowering, target),
+    )
