@@ -6,11 +6,16 @@ BIN := $(VENV)/bin
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml $(shell find cpp -type f)
 CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc')
 
-.PHONY: demo test bench sanitize test-aarch64 test-avx512 lint format clean
+.PHONY: demo examples test bench sanitize test-aarch64 test-avx512 lint format clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.extra-demo $(VENV)/.built
 	$(BIN)/jax-cann demo $(ARGS)
+
+examples: $(VENV)/.extra-examples $(VENV)/.built
+	$(BIN)/python examples/registration.py
+	$(BIN)/python examples/spatial_transformer.py
+	$(BIN)/python examples/set_abstraction.py
 
 test: $(VENV)/.extra-test $(VENV)/.built
 	$(BIN)/python -m pytest -n auto $(ARGS)
