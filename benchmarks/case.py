@@ -135,4 +135,6 @@ def normal(seed: int, shape: Sequence[int], dtype: Any) -> np.ndarray:
 
 def tolerance_for(dtype: Any) -> float:
     """Wide enough for peers that round a pixel coordinate differently, in a wide image."""
+    if jnp.issubdtype(dtype, jnp.integer):
+        return 0.0
     return max(2e-3, 2 * float(jnp.finfo(dtype).eps))

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from benchmarks import case, grid_sample, operators
+from benchmarks import case, grid_sample, neighbours, operators
 from benchmarks.case import Case, Contender, Workload
 from jax_cann._core import context, library
 
@@ -19,13 +19,20 @@ OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
     "drop_out_v3": operators.drop_out_v3,
     "extract_glimpse_v2": operators.extract_glimpse_v2,
     "ger": operators.ger,
+    "stack_ball_query": neighbours.stack_ball_query,
+    "stack_furthest_point_sample": neighbours.stack_furthest_point_sample,
 }
 
 
-def _lowerings() -> list[str]:
+def _lowerings(operator: str) -> list[str]:
     target = context.current().target
-    routed = ["auto"] if target and target.name != "host" else []
-    return [*routed, *([] if case.on_gpu() or library.extension is None else ["native"]), "jax"]
+    # On the host, only a glimpse's "auto" is not simply one of the other two.
+    has_auto = operator == "extract_glimpse_v2" or (target and target.name != "host")
+    return [
+        *(["auto"] if has_auto else []),
+        *([] if case.on_gpu() or library.extension is None else ["native"]),
+        "jax",
+    ]
 
 
 def _consumed(function: Callable[..., jax.Array], weights: jax.Array, *arguments: Any) -> jax.Array:
@@ -36,7 +43,8 @@ def _consumed(function: Callable[..., jax.Array], weights: jax.Array, *arguments
 def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
     floating = work.arguments[: work.moving]
     peers = work.peers(dy, *floating)
-    if floating[0].dtype == np.float32 or all(peer.comparable for peer in peers.values()):
+    is_half = any(array.dtype != np.float32 for array in floating)
+    if not is_half or all(peer.comparable for peer in peers.values()):
         return peers
     # Peers round every step in a half type, so their set-up is checked in float32 instead.
     wide = work.peers(*(None if a is None else a.astype(np.float32) for a in (dy, *floating)))
@@ -47,10 +55,10 @@ def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
 
 def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
     work = OPERATORS[operator](row)
-    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings()}
+    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings(operator)}
     result = jax.eval_shape(ours["jax"], *work.arguments)
     y = case.normal(2, result.shape, result.dtype)
-    for direction in directions:
+    for direction in directions if work.moving else {"forward"}.intersection(directions):
         if direction == "fused":
             contenders = {
                 name: case.in_jax(functools.partial(_consumed, function), (y, *work.arguments))

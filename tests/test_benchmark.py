@@ -15,6 +15,20 @@ TINY = {
     "drop_out_v3": [{"name": "small_b", "x": [99, 101], "p": 0.5}],
     "extract_glimpse_v2": [{"name": "small_c", "x": [2, 9, 9, 1], "size": [4, 4]}],
     "ger": [{"name": "small_d", "m": 3, "n": 5, "dtype": "float16"}],
+    "stack_ball_query": [
+        {
+            "name": "small_e",
+            "n": 99,
+            "m": 9,
+            "batch": 2,
+            "cloud": "scan",
+            "radius": 0.3,
+            "nsample": 4,
+        }
+    ],
+    "stack_furthest_point_sample": [
+        {"name": "small_f", "n": 99, "npoint": 9, "batch": 2, "cloud": "cube"}
+    ],
 }
 
 
@@ -44,7 +58,7 @@ def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys)
     )
     text = capsys.readouterr().out
     assert "target ascend910b" in text
-    assert text.count("| auto ") == 4
+    assert text.count("| auto ") == 6
     assert chart.read_bytes().startswith(b"\x89PNG")
 
 
