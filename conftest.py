@@ -1,5 +1,6 @@
 import importlib
 import os
+import zlib
 
 import jax
 import pytest
@@ -14,10 +15,27 @@ INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.ext
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--exhaustive", action="store_true", help="every pure-JAX combination, optimised"
-    )
+    parser.addoption("--exhaustive", action="store_true", help="every pure-JAX case, optimised")
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Pure JAX takes a second or so to compile each case. Unless --exhaustive, a test that is
+    marked `sampled` keeps a fixed quarter of its pure-JAX cases, and all of the others."""
+    if config.getoption("--exhaustive"):
+        return
+    cases = {}
+    for item in items:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if (
+            item.get_closest_marker("sampled")
+            and params.get("lowering", params.get("backend")) == "jax"
+        ):
+            cases.setdefault(item.function, []).append(item)
+    for group in cases.values():
+        group.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        for item in group[max(len(group) // 4, 2) :]:
+            item.add_marker(pytest.mark.skip(reason="needs --exhaustive"))
 
 
 @pytest.fixture

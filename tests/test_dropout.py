@@ -47,6 +47,7 @@ def test_the_mask_of_the_ascend_950(backend, case, x64):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", [(40001, 8), (3, 5, 16), (7, 9), (2, 3, 2), ()], ids=str)
+@pytest.mark.sampled
 def test_any_shape_is_masked_in_row_major_order(backend, shape, dtype):
     x = normal(0, shape, dtype)
     y, mask = drop_out_v3(x, 0.3, 5, 8, lowering=backend)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
 from benchmarks import report
 from tests.support import assert_close
@@ -13,15 +14,16 @@ from tests.support import assert_close
 DATA = Path(__file__).parent / "data"
 
 
-def test_a_saved_program_with_every_custom_call():
+@pytest.mark.parametrize(("name", "custom_calls"), [("program_v1", 10), ("program_0.2.0", 5)])
+def test_saved_programs_with_every_custom_call(name, custom_calls):
     """The values and gradients of each operator. The .npz holds its arguments, and the results of
     the pure-JAX lowering."""
-    program = jax.export.deserialize(bytearray((DATA / "program_v1.jaxexport").read_bytes()))
-    with np.load(DATA / "program_v1.npz") as stored:
+    program = jax.export.deserialize(bytearray((DATA / f"{name}.jaxexport").read_bytes()))
+    with np.load(DATA / f"{name}.npz") as stored:
         arrays = [stored[name] for name in stored.files]
     count = len(program.in_avals)
     assert_close(program.call(*arrays[:count]), arrays[count:])
-    assert len(set(re.findall(r"@(jax_cann_\w+)", program.mlir_module()))) == 10
+    assert len(set(re.findall(r"@(jax_cann_\w+)", program.mlir_module()))) == custom_calls
 
 
 def test_benchmark_results():

@@ -41,6 +41,7 @@ def run(lowering, dy, features, *integers):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("channels", "samples"), [(1, 1), (2, 17), (3, 16), (5, 3), (37, 33)])
+@pytest.mark.sampled
 def test_values_and_gradients(backend, channels, samples, dtype):
     indices = np.random.default_rng(0).integers(-2, 14, (25, samples))
     arguments = normal(0, (30, channels), dtype), [12, 0, 7, 9], indices, [8, 2, 0, 11]

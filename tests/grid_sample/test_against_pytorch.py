@@ -62,6 +62,7 @@ def check(torch, lowering, x, grid, modes, layouts=LAYOUTS):
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
 @pytest.mark.usefixtures("quick_compilation")
+@pytest.mark.sampled
 def test_every_combination(
     torch, exhaustive, lowering, axes, interpolation, padding, align_corners, dtype
 ):

@@ -29,6 +29,7 @@ def slices_and_stack(row, mapped, size=3, axis=0):
 
 @every_row
 @pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.sampled
 def test_vmap_over_every_subset_is_a_loop(row, lowering, axis):
     function = row.function(lowering)
     for mapped in subsets(len(row.arguments())):
@@ -39,6 +40,7 @@ def test_vmap_over_every_subset_is_a_loop(row, lowering, axis):
 
 
 @every_row
+@pytest.mark.sampled
 def test_vmap_of_grad_and_grad_of_vmap(row, lowering):
     function, argnums = row.function(lowering), tuple(range(row.moving))
     gradient = jax.jit(jax.grad(squared(function), argnums))
@@ -53,6 +55,7 @@ def test_vmap_of_grad_and_grad_of_vmap(row, lowering):
 
 
 @every_row
+@pytest.mark.sampled
 def test_nested_vmap_over_different_arguments(row, lowering):
     function, count = row.function(lowering), len(row.arguments())
     _, (first, *_), outer = slices_and_stack(row, [True] + [False] * (count - 1), size=2)
@@ -67,6 +70,7 @@ def test_nested_vmap_over_different_arguments(row, lowering):
 
 
 @every_row
+@pytest.mark.sampled
 def test_vmap_of_size_0(row, lowering):
     arguments = row.arguments()
     function = row.function(lowering)

@@ -64,6 +64,7 @@ def test_a_sharded_batch(row, lowering, kind):
 @every_row
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("first_is_shared", [False, True])
+@pytest.mark.sampled
 def test_a_sharded_vmap(row, lowering, kind, first_is_shared):
     stacked = [np.stack(values) for values in zip(*map(row.arguments, range(16)), strict=True)]
     axes = [None if first_is_shared else 0] + [0] * (len(stacked) - 1)
@@ -92,6 +93,7 @@ def test_a_sharded_vmap(row, lowering, kind, first_is_shared):
     ],
     ids=["points", "channels", "batch and channels", "points and channels"],
 )
+@pytest.mark.sampled
 def test_sharded_points_and_channels(lowering, kind, x_spec, grid_spec, y_spec):
     arguments = normal(0, (2, 12, 3, 5)), uniform(1, (2, 28, 3, 2))
     mesh, out_spec = mesh_of(kind, (4, 2), ("a", "b")), y_spec if kind == "shard_map" else None
@@ -105,6 +107,7 @@ def test_sharded_points_and_channels(lowering, kind, x_spec, grid_spec, y_spec):
     [(AxisType.Auto,) * 2, (AxisType.Explicit,) * 2, (AxisType.Explicit, AxisType.Auto)],
     ids=["automatic", "explicit", "mixed"],
 )
+@pytest.mark.sampled
 def test_any_other_sharding_is_still_right(row, lowering, types):
     arguments = row.arguments(n=6)
     mesh = jax.make_mesh((2, 4), ("a", "b"), types)
@@ -144,6 +147,7 @@ def test_a_batch_that_the_devices_do_not_divide(row):
 @pytest.mark.parametrize("kind", KINDS[:2])
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("shape", [(8, 170_008), (24, 40), (8, 7)], ids=str)
+@pytest.mark.sampled
 def test_sharded_dropout_draws_the_unsharded_mask(lowering, kind, shape, dtype):
     def function(x):
         y, mask = jax_cann.drop_out_v3(x, 0.5, 9, 2**34 - 4, lowering=lowering)
@@ -171,6 +175,7 @@ def test_dropout_in_shard_map(lowering):
 
 @pytest.mark.parametrize("kind", KINDS[:2])
 @pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+@pytest.mark.sampled
 def test_sharded_glimpses_get_the_unsharded_noise(lowering, kind, noise):
     def function(x, offsets):
         return jax_cann.extract_glimpse_v2(x, (4, 4), offsets, noise=noise, lowering=lowering)
@@ -189,6 +194,7 @@ def test_stacked_clouds_in_shard_map(lowering):
 
 
 @every_row
+@pytest.mark.sampled
 def test_second_derivatives_on_explicit_axes(row, lowering):
     arguments = row.arguments(n=8)
     gradient = jax.grad(lambda *a: squared(row.function(lowering))(*a) / 100, row.moving - 1)

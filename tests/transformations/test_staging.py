@@ -30,6 +30,7 @@ def in_cond(function):
 
 @every_row
 @pytest.mark.parametrize("wrap", [in_scan, in_cond, jax.checkpoint])
+@pytest.mark.sampled
 def test_control_flow(row, lowering, wrap):
     function, arguments = row.function(lowering), row.arguments()
     expected = value_and_gradient(row, function)(*arguments)
@@ -61,6 +62,7 @@ CONFIGURATIONS = {
 
 @every_row
 @pytest.mark.parametrize("name", CONFIGURATIONS)
+@pytest.mark.sampled
 def test_configurations(row, lowering, name):
     run = value_and_gradient(row, row.function(lowering))
     expected = run(*row.arguments())
@@ -90,6 +92,7 @@ def test_configurations_with_the_other_options(name, dtype):
 
 
 @every_row
+@pytest.mark.sampled
 def test_a_second_eager_call_compiles_nothing(row, lowering, caplog):
     jax.clear_caches()
     with jax.log_compiles():
@@ -118,6 +121,7 @@ def reloaded(function, *arguments, **options):
 
 
 @every_row
+@pytest.mark.sampled
 def test_export_with_a_symbolic_batch(row, lowering):
     function = row.function(lowering)
     (size,) = export.symbolic_shape("n")
