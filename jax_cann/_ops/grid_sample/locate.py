@@ -21,7 +21,7 @@ _STEPS = {"nearest": [0], "bilinear": [0, 1], "bicubic": [-1, 0, 1, 2]}
 
 
 class Tap(NamedTuple):
-    pixel: jax.Array  # always inside the image
+    pixel: jax.Array  # arbitrary where it is not inside
     inside: jax.Array
 
 
@@ -109,12 +109,13 @@ def taps(pixel: jax.Array, size: int, spec: Spec) -> list[Tap]:
         if padding == "reflection" and len(steps) == 4:
             index = _reflect_tap(index, size, spec)
         if padding == "zeros":
-            nearest = jnp.clip(index, 0, size - 1)
-            return Tap(nearest, nearest == index)
+            return Tap(index, index.astype(np.uint32) < size)
         if len(steps) == 4:
             return Tap(jnp.clip(index, 0, size - 1), always)
         # The position is inside, but on the last pixel its second tap is not.
-        return Tap(jnp.minimum(index, size - 1), index < size if step else always)
+        if step:
+            return Tap(index, index < size)
+        return Tap(index if _last_pixel(size) < size else jnp.minimum(index, size - 1), always)
 
     return [tap(step) for step in steps]
 
