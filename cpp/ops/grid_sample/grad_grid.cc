@@ -1,7 +1,6 @@
 // The gradient in the grid. Each tap first gets its dot product with dy over the channels, so the
 // slopes are applied once per point, not once per channel.
-#include "ops/grid_sample/fetch.h"
-#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/quads.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -51,8 +50,9 @@ void dots_from_planes(const Planner<S>& planner, const Slopes<S>* groups, const 
 }
 
 template <class S, class T>
-void dot_rows(const Slopes<S>* groups, int64_t points, const T* rows, const Source& x,
-              int64_t channels, const float* dy, int64_t dy_stride, Dots<S>* dots) {
+__attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points, const T* rows,
+                                        const Source& x, int64_t channels, const float* dy,
+                                        int64_t dy_stride, Dots<S>* dots) {
   constexpr int kAtOnce = 4;
   const int64_t stride = x.point_stride, whole = channels / kLanes * kLanes;
   const uint32_t safe_pixels = x.safe_pixels;
@@ -97,10 +97,42 @@ void dot_rows(const Slopes<S>* groups, int64_t points, const T* rows, const Sour
   }
 }
 
+template <class S, class T>
+void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t points,
+                     const T* rows, const Source& x, const View dy, Dots<S>* dots) {
+  const QuadFetcher<S, T> quads(planner, rows, x);
+  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(x.point_stride);
+  for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
+    const float* source = dy.data + first * dy.stride;
+    if (!quads.can_fetch(*groups)) {
+      dot_rows(groups, kLanes, rows, x, x.point_stride, source, dy.stride, dots);
+      continue;
+    }
+    Floats upstream[4];
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      upstream[k] = join_quads(
+          [&](int quad) JAX_CANN_INLINE_LAMBDA { return source + (4 * quad + k) * dy.stride; });
+    }
+    quads.fetch(*groups, [&](int tap, Floats* values) JAX_CANN_INLINE_LAMBDA {
+      JAX_CANN_UNROLL
+      for (int k = 0; k < 4; ++k) values[k] = keep_where(is_channel, values[k] * upstream[k]);
+      (*dots)[tap] = sum_quads(values);
+    });
+  }
+}
+
 template <class S>
-void dots_from_rows(const Slopes<S>* groups, const Source& x, const Image& dy, const Region& tile,
-                    Dots<S>* dots) {
+void dots_from_rows(const Planner<S>& planner, const Slopes<S>* groups, const Source& x,
+                    const Image& dy, const Region& tile, Dots<S>* dots) {
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
+  if (has_narrow_rows(x)) {
+    const View upstream = staged_rows(dy, tile, stage);
+    read_rows(dy, tile, stage, upstream.stride);
+    return with_type(x.data, [&](const auto* rows) {
+      dot_narrow_rows(planner, groups, tile.points.size(), rows, x, upstream, dots);
+    });
+  }
   for (int64_t c = 0; c < tile.channels.end; c += kChannelsPerStage) {
     const Region part = {tile.channels.from(c, kChannelsPerStage), tile.points};
     const View upstream = rows_of(dy, part, stage);
@@ -157,7 +189,7 @@ void grad_grid(const GridSample& params, const Workers& workers) {
       dots_from_planes(planner, groups, x, y_of(params, entry), tile, dots);
     } else {
       planner.template plan<false>(entry, points, groups);
-      dots_from_rows(groups, x, y_of(params, entry), tile, dots);
+      dots_from_rows(planner, groups, x, y_of(params, entry), tile, dots);
     }
 
     const int64_t count = points.size() * S::kAxes;

@@ -10,7 +10,7 @@ template <class S>
 class Planner {
  public:
   explicit Planner(const GridSample& params)
-      : params_(params), lines_ahead_(round_up(S::kTilePoints, params.sizes[0])) {
+      : params_(params), lines_ahead_(round_up(S::kTilePoints, params.sizes[0]) + params.sizes[0]) {
     for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis);
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
@@ -79,7 +79,7 @@ class Planner {
   // In a box, the distance from the corner to each row of taps.
   static constexpr int kRows = S::kTaps / S::kWidth;
   int64_t row_start(int row) const { return row_start_[row]; }
-  // Whole lines, in pixels, that lie about a tile further on.
+  // Whole lines, in pixels, that lie about a tile further on, and one more for a flow that bends.
   int64_t lines_ahead() const { return lines_ahead_; }
 
  private:

@@ -2,23 +2,22 @@
 // quad, and what it spills into later points is overwritten when their turn comes.
 #pragma once
 
-#include "ops/grid_sample/fetch.h"
-#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/quads.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 // Samples kVectors vectors of the `channels` that remain.
 template <int kVectors, class S, class T>
 __attribute__((noinline)) void sample_rows(const Weights<S>* groups, int64_t points, const T* rows,
-                                           const Source& x, int64_t channels, float* out,
-                                           int64_t out_stride) {
+                                           const Source& x, int64_t channels, const View y) {
   const int64_t stride = x.point_stride;
+  float* out = y.data;
   const uint32_t safe_pixels = x.safe_pixels;
   for (int64_t first = 0; first < points; first += kLanes, ++groups) {
     const int64_t lanes = least(kLanes, points - first);
-    for (int64_t lane = 0; lane < lanes; ++lane, out += out_stride) {
+    for (int64_t lane = 0; lane < lanes; ++lane, out += y.stride) {
       Floats sums[kVectors] = {};
-      prefetch_run(out, 2 * kLanes * out_stride, kVectors * kLanes);
+      if (!y.streams) prefetch_run(out, 2 * kLanes * y.stride, kVectors * kLanes);
       if (first + kLanes < points) prefetch_taps(groups[1], lane, rows, stride, kVectors * kLanes);
       JAX_CANN_UNROLL_SOME
       for (int tap = 0; tap < S::kTaps; ++tap) {
@@ -40,7 +39,9 @@ __attribute__((noinline)) void sample_rows(const Weights<S>* groups, int64_t poi
         }
       }
       JAX_CANN_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(out + v * kLanes, sums[v]);
+      for (int v = 0; v < kVectors; ++v) {
+        y.streams ? stream(out + v * kLanes, sums[v]) : store(out + v * kLanes, sums[v]);
+      }
     }
   }
 }
@@ -54,46 +55,33 @@ void sample_wide_rows(const Weights<S>* groups, int64_t points, const T* rows, c
       sample_rows<1, S, T>, sample_rows<2, S, T>, sample_rows<3, S, T>, sample_rows<4, S, T>};
   constexpr int64_t kWidest = 4 * kLanes;
   if constexpr (kChannelsPerStage == 8 * kLanes && S::kTaps <= 8) {
-    if (channels == kChannelsPerStage)
-      return sample_rows<8>(groups, points, rows, x, channels, y.data, y.stride);
+    if (channels == kChannelsPerStage) return sample_rows<8>(groups, points, rows, x, channels, y);
   }
   for (int64_t c = (channels - 1) / kWidest * kWidest; c >= 0; c -= kWidest) {
     const int64_t vectors = ceil_div(least(channels - c, kWidest), kLanes);
-    kPasses[vectors - 1](groups, points, rows + c, x, channels - c, y.data + c, y.stride);
+    kPasses[vectors - 1](groups, points, rows + c, x, channels - c, y.at(c));
   }
 }
 
-// With up to four channels, each quad of lanes is a point.
 template <bool kIsInterior, class S, class T>
-JAX_CANN_INLINE void sample_quads(const Planner<S>& planner, const Weights<S>& group, const T* rows,
-                                  int64_t stride, float* out, int64_t out_stride) {
-  Ints offsets = group.corner * static_cast<int32_t>(stride);
-  asm("" : "+m"(offsets));  // Loads are cheaper than moves out of the vector.
-  const Corners corners(offsets);
+JAX_CANN_INLINE void sample_quads(const QuadFetcher<S, T>& quads, const Weights<S>& group,
+                                  const View y) {
   Floats sums[4] = {};
-  JAX_CANN_UNROLL_SOME
-  for (int tap = 0; tap < S::kTaps; ++tap) {
-    const T* taps = rows + (planner.row_start(tap / S::kWidth) + tap % S::kWidth) * stride;
-    asm("" : "+r"(taps));
-    if (tap % S::kWidth == 0 && S::place(tap, 1) == S::kWidth - 1) {
-      prefetch_run(taps + corners.pixel[0], planner.lines_ahead() * stride, 4 * kLanes);
-    }
-    Floats weights[4], pixels[4];
+  quads.fetch(group, [&](int tap, Floats* values) JAX_CANN_INLINE_LAMBDA {
+    Floats weights[4], inside[4];
     spread_in_quads(group.weight[tap], weights);
-    if constexpr (!kIsInterior) spread_in_quads(bits_as<Floats>(group.pixel[tap] >= 0), pixels);
+    spread_in_quads(bits_as<Floats>(group.pixel[tap] >= 0), inside);
     JAX_CANN_UNROLL
     for (int k = 0; k < 4; ++k) {
-      Floats values = load_quads(
-          [&](int quad) JAX_CANN_INLINE_LAMBDA { return taps + corners.pixel[4 * quad + k]; });
-      if constexpr (!kIsInterior) values = keep_where(bits_as<Mask>(pixels[k]), values);
-      sums[k] = S::kTaps == 1 ? values : mul_add(values, weights[k], sums[k]);
+      if constexpr (!kIsInterior) values[k] = keep_where(bits_as<Mask>(inside[k]), values[k]);
+      sums[k] = S::kTaps == 1 ? values[k] : mul_add(values[k], weights[k], sums[k]);
     }
-  }
+  });
   JAX_CANN_UNROLL
   for (int lane = 0; lane < kLanes; ++lane) {
     const Floats& sum = sums[lane % 4];
     const int first = lane / 4 * 4;
-    write_as(out + lane * out_stride,
+    write_as(y.data + lane * y.stride,
              Vector<float, 4>{sum[first], sum[first + 1], sum[first + 2], sum[first + 3]});
   }
 }
@@ -102,18 +90,15 @@ template <class S, class T>
 __attribute__((noinline)) void sample_narrow_rows(const Planner<S>& planner,
                                                   const Weights<S>* groups, int64_t points,
                                                   const T* rows, const Source& x, const View y) {
-  // Below this corner, the quad at a box's last tap is inside the array, at a 32-bit offset.
-  const int64_t box = planner.row_start(Planner<S>::kRows - 1) + S::kWidth - 1;
-  const auto limit = static_cast<int32_t>(most(least(x.safe_pixels, INT32_MAX / 4) - box, 0));
-  const int64_t stride = x.point_stride;
+  const QuadFetcher<S, T> quads(planner, rows, x);
   for (int64_t first = 0; first < points; first += kLanes, ++groups) {
-    float* const out = y.data + first * y.stride;
-    if (!groups->is_box() || !all(groups->corner < limit)) {
-      sample_rows<1>(groups, kLanes, rows, x, stride, out, y.stride);
+    const View out = y.at(first * y.stride);
+    if (!quads.can_fetch(*groups)) {
+      sample_rows<1>(groups, kLanes, rows, x, x.point_stride, out);
     } else if (groups->is_interior()) {
-      sample_quads<true>(planner, *groups, rows, stride, out, y.stride);
+      sample_quads<true>(quads, *groups, out);
     } else {
-      sample_quads<false>(planner, *groups, rows, stride, out, y.stride);
+      sample_quads<false>(quads, *groups, out);
     }
   }
 }
@@ -124,7 +109,7 @@ void tile_from_rows(const Planner<S>& planner, int64_t entry, const Source& x, c
   Weights<S> groups[S::kTileGroups];
   planner.template plan<false>(entry, tile.points, groups);
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
-  if (x.point_stride <= 4) {
+  if (has_narrow_rows(x)) {
     const View out = staged_rows(y, tile, stage);
     with_type(x.data, [&](const auto* rows) {
       sample_narrow_rows(planner, groups, tile.points.size(), rows, x, out);

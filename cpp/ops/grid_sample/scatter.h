@@ -73,6 +73,7 @@ bool scatter_boxes(const Planner<S>& planner, const Weights<S>* groups, int64_t 
     const Floats upstream = load(dy + g * kLanes);
     const Mask is_point = lane_numbers() < static_cast<int32_t>(points - g * kLanes);
     const Ints spare = splat(static_cast<int32_t>(size + kWidth * (g % 8)));
+    JAX_CANN_UNROLL_SOME
     for (int row = 0; row < kRows; ++row) {
       const Ints local =
           groups[g].corner + static_cast<int32_t>(planner.row_start(row) - band.begin);
@@ -93,13 +94,22 @@ bool scatter_boxes(const Planner<S>& planner, const Weights<S>* groups, int64_t 
       }
     }
   }
-  // Lane by lane: a neighbour's piece overlaps this one, and would wait for its store to land.
-  for (int lane = 0; lane < kLanes; ++lane) {
+  const auto add = [&](int64_t g, int row, int lane) JAX_CANN_INLINE_LAMBDA {
+    float* const sum = sums + slots[g][row][lane];
+    write_as(sum, read_as<Piece>(sum) + read_as<Piece>(terms[g][row][lane]));
+  };
+  if constexpr (kWidth == 1) {
     for (int64_t g = 0; g < count; ++g) {
       JAX_CANN_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        float* const sum = sums + slots[g][row][lane];
-        write_as(sum, read_as<Piece>(sum) + read_as<Piece>(terms[g][row][lane]));
+      for (int lane = 0; lane < kLanes; ++lane) add(g, 0, lane);
+    }
+  } else {
+    // Lane by lane: a neighbour's piece overlaps this one, and would wait for its store to land.
+    for (int lane = 0; lane < kLanes; ++lane) {
+      JAX_CANN_UNROLL_SOME
+      for (int64_t g = 0; g < count; ++g) {
+        JAX_CANN_UNROLL
+        for (int row = 0; row < kRows; ++row) add(g, row, lane);
       }
     }
   }

@@ -114,6 +114,9 @@ struct View {
   float* data;
   int64_t stride;
   bool is_staged;
+  bool streams = false;  // its lines are whole cache lines, and should bypass the caches
+
+  View at(int64_t offset) const { return {data + offset, stride, is_staged, streams}; }
 };
 
 // One line for each channel.
@@ -133,7 +136,9 @@ inline View staged_rows(const Image& y, const Region& part, float* stage) {
 inline View rows_of(const Image& y, const Region& part, float* stage) {
   const bool is_whole_vectors = !y.is_planar() && part.channels.size() % kLanes == 0;
   if (y.data.dtype != DType::kFloat32 || !is_whole_vectors) return staged_rows(y, part, stage);
-  return {static_cast<float*>(y.at(part).data), y.point_stride, false};
+  float* const data = static_cast<float*>(y.at(part).data);
+  const uintptr_t offsets = reinterpret_cast<uintptr_t>(data) | y.point_stride * sizeof(float);
+  return {data, y.point_stride, false, y.streams && offsets % kCacheLine == 0};
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -91,7 +91,9 @@ def _stacked_blender(
     return blend
 
 
-def _planned_blender(rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec) -> Callable[[Weights], jax.Array]:
+def _planned_blender(
+    rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
+) -> Callable[[Weights], jax.Array]:
     """Stores every tap's pixel and weight. XLA would compute them again for each plane."""
 
     def stored(parts: Sequence[jax.Array]) -> Sequence[jax.Array]:
@@ -102,7 +104,9 @@ def _planned_blender(rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec)
 
     def blend(weights: Weights) -> jax.Array:
         products = stored([functools.reduce(lax.mul, each) for each in itertools.product(*weights)])
-        terms = (_fetch(rows, Tap(p, p >= 0)) * w[:, None] for p, w in zip(pixels, products, strict=True))
+        terms = (
+            _fetch(rows, Tap(p, p >= 0)) * w[:, None] for p, w in zip(pixels, products, strict=True)
+        )
         return functools.reduce(lax.add, terms)
 
     return blend
