@@ -9,7 +9,13 @@ constexpr int64_t kCacheLine = 64;
 
 // A result this large leaves the caches before it is read, together with the input that it came
 // from, and so is better written straight to memory.
-constexpr bool is_worth_streaming(int64_t result_bytes) { return result_bytes > 12'000'000; }
+constexpr bool is_worth_streaming(int64_t result_bytes) {
+#if defined(JAX_CANN_SANITIZE)
+  return result_bytes > 4096;  // so that random calls go both ways
+#else
+  return result_bytes > 12'000'000;
+#endif
+}
 
 // Asks for huge pages under a large buffer that is about to be written for the first time.
 void prefer_huge_pages(void* data, int64_t bytes);

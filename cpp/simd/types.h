@@ -4,12 +4,20 @@
 #include <cstdint>
 #include <cstring>
 
+#if defined(JAX_CANN_SANITIZE)
+// Instrumenting every inlined copy would take minutes.
+#define JAX_CANN_INLINE inline
+#define JAX_CANN_INLINE_LAMBDA
+#define JAX_CANN_UNROLL
+#define JAX_CANN_UNROLL_SOME
+#else
 #define JAX_CANN_INLINE inline __attribute__((always_inline))
 #define JAX_CANN_INLINE_LAMBDA __attribute__((always_inline))
 // For loops over arrays of vectors, which stay in registers only if the loop is gone.
 #define JAX_CANN_UNROLL _Pragma("GCC unroll 16")
 // For loops whose bodies are long, where more would only add code.
 #define JAX_CANN_UNROLL_SOME _Pragma("GCC unroll 4")
+#endif
 
 namespace jax_cann::JAX_CANN_ISA {
 

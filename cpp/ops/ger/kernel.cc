@@ -10,8 +10,10 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
   // One unaligned vector at each end, so that no store in between straddles two cache lines.
   store(row, load(source) * factor);
   const int64_t aligned = kLanes - reinterpret_cast<uintptr_t>(row) / sizeof(T) % kLanes;
-  _Pragma("GCC unroll 4") for (int64_t j = aligned; j < count - kLanes; j += kLanes)
-      store(row + j, load(source + j) * factor);
+  JAX_CANN_UNROLL_SOME
+  for (int64_t j = aligned; j < count - kLanes; j += kLanes) {
+    store(row + j, load(source + j) * factor);
+  }
   store(row + count - kLanes, load(source + count - kLanes) * factor);
 }
 
