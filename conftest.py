@@ -1,3 +1,4 @@
+import gc
 import importlib
 import os
 import zlib
@@ -10,6 +11,9 @@ from jax_cann._core import library
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+# Tracing makes many small objects, and full collections would walk all of JAX's caches.
+gc.set_threshold(50_000, 50, 1000)
 
 INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
 

@@ -138,6 +138,7 @@ def test_dropout_that_is_off_needs_no_key_and_has_no_route():
 @pytest.mark.parametrize(
     "noise_shape", [(4, 1, 6), (5, 6), (4, 5, 1), (4, 1, 1), (1,), (4, 5, 6), ()], ids=str
 )
+@pytest.mark.sampled
 def test_noise_shape(lowering, noise_shape):
     x, options = normal(0, (4, 5, 6)), {"noise_shape": list(noise_shape), "lowering": lowering}
     factor, expected_mask = drop_out_v3(np.ones(noise_shape, np.float32), 0.5, 1)

@@ -68,6 +68,7 @@ def test_every_two_decimal_offset(lowering, extent, size, centered, normalized):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("noise", ["zero", "gaussian"])
+@pytest.mark.sampled
 def test_values_and_gradients(backend, noise, dtype):
     corners = np.array([[2, 3], [-4, -9], [15, 20], [-30, 0], [0, 30]])
     x, dy = normal(0, (5, 20, 30, 3), dtype), normal(1, (5, 9, 23, 3), dtype)

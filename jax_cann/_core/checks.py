@@ -77,11 +77,13 @@ def float32_before_jit(values: Operand) -> Operand:
 
 def count(name: str, value: Any) -> int:
     static(name, value)
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise TypeError(f"{name} must be an integer, got {value!r}")
-    if not 0 <= value < 2**31:
-        raise ValueError(f"{name} must be from 0 to 2^31 - 1, got {value}")
-    return int(value)
+    try:
+        checked = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, got {value!r}") from None
+    if not 0 <= checked < 2**31:
+        raise ValueError(f"{name} must be from 0 to 2^31 - 1, got {checked}")
+    return checked
 
 
 def key(name: str, value: Any) -> Operand:

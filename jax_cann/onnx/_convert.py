@@ -20,6 +20,7 @@ from jax_cann.onnx import _nodes, _repairs, _trial, _vetting
 _FIRST_OPSET, _LAST_OPSET_OF_THE_CHIPS, _OPSET_FOR_3D = 16, 18, 20
 
 _nodes.register()
+_repairs.use_public_jax_names()
 
 
 def _of_inputs(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:

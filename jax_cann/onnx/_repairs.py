@@ -1,12 +1,19 @@
-"""Mends what jax2onnx 0.17 leaves invalid or unstable in a model."""
+"""Mends what jax2onnx 0.17 gets wrong."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import jax.extend.core
 import numpy as np
 import onnx
 import onnx_ir as ir
+from jax2onnx.plugins.jax.core import jit as jit_plugin
 from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+
+def use_public_jax_names() -> None:
+    """The plugin for `jit` takes its classes from a private module, which lost them in JAX 0.12."""
+    jit_plugin.jcore = jax.extend.core
 
 
 def _move_axes_into_attribute(node: ir.Node) -> None:

@@ -181,6 +181,7 @@ def test_empty_axes(lowering, x_shape, grid_shape, channel_last):
 @pytest.mark.parametrize(
     "x_shape", [(1, 1, 300, 400), (1, 5, 200, 90), (3, 3, 90, 70), (1, 37, 60, 50)], ids=str
 )
+@pytest.mark.sampled
 def test_the_same_bits_on_any_number_of_threads(backend, x_shape, spread):
     x, grid = normal(0, x_shape), uniform(1, (x_shape[0], 300, 301, 2), spread)
     dy = normal(2, (*x_shape[:2], 300, 301))

@@ -72,7 +72,9 @@ def test_configurations(row, lowering, name):
 
 @pytest.mark.parametrize("name", CONFIGURATIONS)
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_configurations_with_the_other_options(name, dtype):
+@pytest.mark.parametrize("lowering", ["jax"])
+@pytest.mark.sampled
+def test_configurations_with_the_other_options(lowering, name, dtype):
     x, key = normal(0, (2, 5, 4, 2), dtype), jax.random.key(1)
 
     def run(x):
@@ -80,10 +82,10 @@ def test_configurations_with_the_other_options(name, dtype):
             x, (7, 3), [[0, 1], [2, 0]], False, False, noise="gaussian", key=key
         )
         y = jax_cann.dropout(
-            y, jnp.asarray(0.5, dtype), key, noise_shape=(2, 1, 3, 1), lowering="jax"
+            y, jnp.asarray(0.5, dtype), key, noise_shape=(2, 1, 3, 1), lowering=lowering
         )
         return jax_cann.grid_sample(
-            y, uniform(1, (2, 2, 2, 2)), "nearest", "reflection", lowering="jax"
+            y, uniform(1, (2, 2, 2, 2)), "nearest", "reflection", lowering=lowering
         )
 
     expected = run(x)
