@@ -17,6 +17,19 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
   store(row + count - kLanes, load(source + count - kLanes) * factor);
 }
 
+// The same, past the caches. Bursts are short, and end on cache lines.
+template <class T>
+JAX_CANN_INLINE void stream_row(const T* source, Floats factor, T* row, int64_t count) {
+  constexpr int64_t kBurstBytes = 8 * kCacheLine;
+  alignas(kCacheLine) T burst[kBurstBytes / sizeof(T)];
+  for (int64_t done = 0, size; done < count; done += size) {
+    const int64_t room = kBurstBytes - reinterpret_cast<uintptr_t>(row + done) % kCacheLine;
+    size = least(room / sizeof(T), count - done);
+    scale_row(source + done, factor, burst, size);
+    stream_bytes(row + done, burst, size * sizeof(T));
+  }
+}
+
 }  // namespace
 
 void ger(const Ger& params, const Workers& workers) {
@@ -25,6 +38,9 @@ void ger(const Ger& params, const Workers& workers) {
   const int64_t rows = params.rows, columns = params.columns;
   const int64_t pieces = ceil_div(columns, kPieceColumns);
   const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
+  const int64_t row_bytes = columns * size_of(params.x1.dtype);
+  const bool streams = row_bytes >= 8 * kCacheLine &&
+                       is_worth_streaming(params.x1_batch.entries() * rows * row_bytes);
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(
@@ -36,8 +52,10 @@ void ger(const Ger& params, const Workers& workers) {
               static_cast<Pointer>(params.x2.data) + params.x2_batch.slice_of(entry) * columns;
           const Pointer y = static_cast<Pointer>(params.y) + entry * rows * columns;
           for (int64_t i = run.begin; i < run.end; ++i) {
-            scale_row(x2 + piece.begin, load_splat(factors + i), y + i * columns + piece.begin,
-                      piece.size());
+            const Floats factor = load_splat(factors + i);
+            const Pointer row = y + i * columns + piece.begin;
+            streams ? stream_row(x2 + piece.begin, factor, row, piece.size())
+                    : scale_row(x2 + piece.begin, factor, row, piece.size());
           }
         });
   });
