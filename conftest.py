@@ -20,26 +20,44 @@ INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.ext
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every pure-JAX case, optimised")
+    parser.addoption("--brief", action="store_true", help="a quarter of the cases that compile")
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Pure JAX takes a second or so to compile each case. Unless --exhaustive, a test that is
-    marked `sampled` keeps a fixed quarter of its pure-JAX cases, and all of the others."""
-    if config.getoption("--exhaustive"):
-        return
-    cases = {}
+def skip_all_but(fraction, items, reason):
+    """Of each test's cases, keeps a fixed sample of at least two, and returns the skipped ones."""
+    cases, skipped = {}, set()
     for item in items:
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        if (
-            item.get_closest_marker("sampled")
-            and params.get("lowering", params.get("backend")) == "jax"
-        ):
-            cases.setdefault(item.function, []).append(item)
+        cases.setdefault(item.function, []).append(item)
     for group in cases.values():
         group.sort(key=lambda item: zlib.crc32(item.name.encode()))
-        for item in group[max(len(group) // 4, 2) :]:
-            item.add_marker(pytest.mark.skip(reason="needs --exhaustive"))
+        skipped.update(group[max(int(len(group) * fraction), 2) :])
+    for item in skipped:
+        item.add_marker(pytest.mark.skip(reason=reason))
+    return skipped
+
+
+def pytest_collection_modifyitems(config, items):
+    """Nearly all of the time goes into compiling, about a second for each pure-JAX case."""
+    if config.getoption("--exhaustive"):
+        return
+    params = {item: item.callspec.params for item in items if hasattr(item, "callspec")}
+    lowerings = {item: own.get("lowering", own.get("backend")) for item, own in params.items()}
+    slow = [i for i, name in lowerings.items() if name == "jax" and i.get_closest_marker("sampled")]
+    skipped = skip_all_but(1 / 4, slow, "needs --exhaustive")
+    if config.getoption("--brief"):
+        # The two lowerings apart, so that each keeps cases of every test.
+        for is_pure in (False, True):
+            compiled = [
+                item
+                for item, name in lowerings.items()
+                if (name == "jax") == is_pure
+                and item not in skipped
+                and (
+                    name is not None or item.path.parent.name in ("grid_sample", "transformations")
+                )
+            ]
+            skip_all_but(1 / 4, compiled, "left out by --brief")
 
 
 @pytest.fixture
