@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+_ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
 
 
 def _as_pytree(fn: Callable[..., Any]) -> Any:
@@ -22,6 +22,21 @@ def _as_pytree(fn: Callable[..., Any]) -> Any:
     return fn
 
 
+def split_arrays(
+    pytree: Any, is_leaf: Callable[[Any], bool] | None = None
+) -> tuple[Callable[[Sequence[Any]], Any], list[Any]]:
+    """A function that rebuilds `pytree` around other arrays, and its own."""
+    leaves, tree = jax.tree.flatten(pytree, is_leaf)
+
+    def rebuild(arrays: Sequence[Any]) -> Any:
+        given = iter(arrays)
+        return jax.tree.unflatten(
+            tree, [next(given) if isinstance(x, _ARRAYS) else x for x in leaves]
+        )
+
+    return rebuild, [leaf for leaf in leaves if isinstance(leaf, _ARRAYS)]
+
+
 def on_a_copy(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
     """Returns a function of arrays, and the arrays for which it is `fn(*args)`.
 
@@ -30,16 +45,13 @@ def on_a_copy(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[...
     """
     if not callable(fn):
         raise TypeError(f"fn must be a function or a model, got {type(fn).__name__}")
-    leaves, tree = jax.tree.flatten((_as_pytree(fn), args))
+    rebuild, arrays = split_arrays((_as_pytree(fn), args))
 
-    def of_arrays(*arrays: Any) -> Any:
-        given = iter(arrays)
-        function, arguments = jax.tree.unflatten(
-            tree, [next(given) if isinstance(x, ARRAYS) else x for x in leaves]
-        )
+    def of_arrays(*values: Any) -> Any:
+        function, arguments = rebuild(values)
         return function(*arguments)
 
-    return of_arrays, [leaf for leaf in leaves if isinstance(leaf, ARRAYS)]
+    return of_arrays, arrays
 
 
 def arrays_in(results: Any) -> list[jax.Array]:

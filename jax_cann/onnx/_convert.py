@@ -13,7 +13,7 @@ from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
 from jax.interpreters import partial_eval
 
 from jax_cann import targets
-from jax_cann._analysis.arguments import ARRAYS, arrays_in, on_a_copy
+from jax_cann._analysis.arguments import arrays_in, on_a_copy, split_arrays
 from jax_cann._core import checks, context, messages
 from jax_cann.onnx import _nodes, _repairs, _trial, _vetting
 
@@ -25,17 +25,13 @@ _repairs.use_public_jax_names()
 
 def _of_inputs(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
     """A function of the model's inputs alone, and those."""
-    leaves, tree = jax.tree.flatten(args, is_leaf=lambda leaf: isinstance(leaf, nnx.Module))
+    rebuild, inputs = split_arrays(args, is_leaf=lambda leaf: isinstance(leaf, nnx.Module))
 
-    def function(*inputs: jax.Array) -> list[jax.Array]:
-        given = iter(inputs)
-        arguments = jax.tree.unflatten(
-            tree, [next(given) if isinstance(x, ARRAYS) else x for x in leaves]
-        )
-        of_arrays, arrays = on_a_copy(fn, arguments)
+    def function(*values: jax.Array) -> list[jax.Array]:
+        of_arrays, arrays = on_a_copy(fn, rebuild(values))
         return arrays_in(of_arrays(*arrays))
 
-    return function, [leaf for leaf in leaves if isinstance(leaf, ARRAYS)]
+    return function, inputs
 
 
 def _live_part(function: Callable[..., Any], inputs: Sequence[Any]) -> ClosedJaxpr:
