@@ -25,6 +25,13 @@ struct Range {
   }
 };
 
+// Calls `body(piece)` for each piece of up to `size` items, in order.
+template <class Body>
+inline __attribute__((always_inline)) void for_each_piece(Range whole, int64_t size,
+                                                          const Body& body) {
+  for (int64_t first = whole.begin; first < whole.end; first += size) body(whole.from(first, size));
+}
+
 // For items numbered across groups of `count`, calls `body(group, items)` for each group in
 // `range`.
 template <class Body>

@@ -14,8 +14,16 @@ JAX_CANN_INLINE Floats round(Floats a) { return _mm256_round_ps(a, kToNearest); 
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm256_floor_ps(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm256_movemask_ps(bits_as<Floats>(a)); }
 
-JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) {
-  return _mm256_blendv_ps(b, a, bits_as<Floats>(mask));
+JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
+  // With the intrinsic, GCC compares `sign` with 0 first.
+  Floats chosen;
+  asm("vblendvps %3, %2, %1, %0" : "=x"(chosen) : "x"(b), "x"(a), "x"(sign));
+  return chosen;
+}
+
+JAX_CANN_INLINE Floats in_register(Floats a) {
+  asm("" : "+x"(a));
+  return a;
 }
 
 JAX_CANN_INLINE void stream(void* destination, Floats a) {
@@ -33,6 +41,12 @@ JAX_CANN_INLINE Shorts narrow(Words a) {
   const __m256i wide = bits_as<__m256i>(a);
   return bits_as<Shorts>(
       _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)));
+}
+// The broadcast is part of the load, which leaves one operation.
+JAX_CANN_INLINE Floats from_bfloat16(Shorts a) {
+  const Words high_halves = Words{0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x01008080;
+  return bits_as<Floats>(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(bits_as<__m128i>(a)),
+                                             bits_as<__m256i>(high_halves)));
 }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return _mm256_cvtph_ps(bits_as<__m128i>(a)); }
 JAX_CANN_INLINE Shorts to_float16(Floats a) {
@@ -53,11 +67,12 @@ JAX_CANN_INLINE Floats join_words(At at) {
 
 template <class At>
 JAX_CANN_INLINE Floats join_pairs(At at) {
-  const auto piece = [&](int i) JAX_CANN_INLINE_LAMBDA {
-    return _mm256_castpd_ps(_mm256_set1_pd(read_as<double>(at(i))));
+  const auto two = [&](int i) JAX_CANN_INLINE_LAMBDA {
+    __m128 joined = _mm_castpd_ps(_mm_set_sd(read_as<double>(at(i))));
+    asm("vmovhps %1, %0, %0" : "+x"(joined) : "m"(*reinterpret_cast<const char (*)[8]>(at(i + 1))));
+    return joined;
   };
-  return _mm256_blend_ps(_mm256_blend_ps(piece(0), piece(1), 0xcc),
-                         _mm256_blend_ps(piece(2), piece(3), 0xcc), 0xf0);
+  return _mm256_set_m128(two(2), two(0));
 }
 
 template <class At>

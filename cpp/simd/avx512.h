@@ -26,7 +26,11 @@ JAX_CANN_INLINE Floats round(Floats a) { return _mm512_roundscale_ps(a, kToNeare
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm512_roundscale_ps(a, kDownward); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm512_movepi32_mask(bits_as<__m512i>(a)); }
 
-JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) { return mask ? a : b; }
+JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
+  return bits_as<Ints>(sign) < 0 ? a : b;
+}
+
+JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
 JAX_CANN_INLINE void stream(void* destination, Floats a) {
   _mm512_stream_ps(static_cast<float*>(destination), a);
@@ -40,6 +44,7 @@ JAX_CANN_INLINE Words widen(Shorts a) {
   return bits_as<Words>(_mm512_cvtepu16_epi32(bits_as<__m256i>(a)));
 }
 JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }
+JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return _mm512_cvtph_ps(bits_as<__m256i>(a)); }
 JAX_CANN_INLINE Shorts to_float16(Floats a) {
   return bits_as<Shorts>(_mm512_cvtps_ph(a, kToNearest));
@@ -81,6 +86,14 @@ JAX_CANN_INLINE Floats join_quads(At at) {
   joined = _mm512_insertf32x4(joined, read_as<__m128>(at(1)), 1);
   joined = _mm512_insertf32x4(joined, read_as<__m128>(at(2)), 2);
   return _mm512_insertf32x4(joined, read_as<__m128>(at(3)), 3);
+}
+
+// The two halves of a vector of floats, or of half types.
+JAX_CANN_INLINE Floats join_halves(Vector<float, 8> low, Vector<float, 8> high) {
+  return _mm512_insertf32x8(_mm512_castps256_ps512(low), high, 1);
+}
+JAX_CANN_INLINE Shorts join_halves(Vector<uint16_t, 8> low, Vector<uint16_t, 8> high) {
+  return bits_as<Shorts>(_mm256_set_m128i(bits_as<__m128i>(high), bits_as<__m128i>(low)));
 }
 
 template <class At>

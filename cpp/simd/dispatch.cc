@@ -8,14 +8,17 @@ namespace jax_cann {
 namespace {
 
 #if defined(__x86_64__)
-// Every CPU with both also has F16C.
-bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+// Every CPU with these also has F16C.
+bool has_avx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __builtin_cpu_supports("bmi");
+}
 
 [[maybe_unused]] bool has_avx512() {
 #if defined(JAX_CANN_EMULATE_AVX512)
   return has_avx2();
 #else
-  return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+  return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 #endif
 }

@@ -13,9 +13,11 @@ JAX_CANN_INLINE Floats round(Floats a) { return vrndnq_f32(a); }
 JAX_CANN_INLINE Floats floor(Floats a) { return vrndmq_f32(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return vaddvq_s32((a >> 31) & Ints{1, 2, 4, 8}); }
 
-JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) {
-  return vbslq_f32(bits_as<Words>(mask), a, b);
+JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
+  return bits_as<Ints>(sign) < 0 ? a : b;
 }
+
+JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
 // Arm cores notice a stream of whole lines by themselves.
 JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
@@ -24,6 +26,7 @@ JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return vmull_n_u32(vmo
 
 JAX_CANN_INLINE Words widen(Shorts a) { return vmovl_u16(a); }
 JAX_CANN_INLINE Shorts narrow(Words a) { return vmovn_u32(a); }
+JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return vcvt_f32_f16(vreinterpret_f16_u16(a)); }
 JAX_CANN_INLINE Shorts to_float16(Floats a) { return vreinterpret_u16_f16(vcvt_f16_f32(a)); }
 

@@ -27,8 +27,13 @@ JAX_CANN_INLINE uint32_t sign_bits(Ints a) {
   return (a[0] < 0) | (a[1] < 0) << 1 | (a[2] < 0) << 2 | (a[3] < 0) << 3;
 }
 
-// mask ? a : b, for a stored mask, which the compiler would compare with 0 again.
-JAX_CANN_INLINE Floats select(Mask mask, Floats a, Floats b) { return mask ? a : b; }
+// `a` where `sign` has its sign bit set, and `b` elsewhere.
+JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
+  return bits_as<Ints>(sign) < 0 ? a : b;
+}
+
+// Keeps the compiler from repeating an unaligned load at each use of its value.
+JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
 // A store that may bypass the caches. `destination` is aligned like a vector.
 JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
@@ -39,6 +44,8 @@ JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return (a & 0xffffffff
 JAX_CANN_INLINE Words widen(Shorts a) { return __builtin_convertvector(a, Words); }
 // Every lane must be below 2^16.
 JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }
+
+JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 
 // Neither conversion forms a float32 denormal that matters, since those are flushed.
 JAX_CANN_INLINE Floats from_float16(Shorts half) {

@@ -161,6 +161,27 @@ JAX_CANN_INLINE Floats load_quads(At at) {
   }
 }
 
+// A vector as runs of up to 8 lanes.
+constexpr int kRunLanes = least(kLanes, 8), kRunsPerVector = kLanes / kRunLanes;
+
+// Run r of the result holds the elements at `at(r)`.
+template <class At>
+JAX_CANN_INLINE Floats load_runs(At at) {
+  using T = std::decay_t<decltype(*at(0))>;
+  if constexpr (kRunsPerVector == 1) {
+    return load(at(0));
+  } else {
+    using Run = Vector<std::conditional_t<std::is_same_v<T, float>, float, uint16_t>, kRunLanes>;
+    const auto joined = join_halves(read_as<Run>(at(0)), read_as<Run>(at(1)));
+    return load(reinterpret_cast<const T*>(&joined));
+  }
+}
+
+// Run r of the result is filled with values[r].
+JAX_CANN_INLINE Floats splat_runs(const float* values) {
+  return lane_numbers() < kRunLanes ? splat(values[0]) : splat(values[kRunsPerVector - 1]);
+}
+
 // spread[k] has lane k of each quad of `a` in all four lanes of that quad.
 JAX_CANN_INLINE void spread_in_quads(Floats a, Floats (&spread)[4]) {
   spread[0] = shuffle<in_quads<0, 0, 0, 0>>(a, a);

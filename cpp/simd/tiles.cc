@@ -42,7 +42,9 @@ void copy_lines(Lines<From> from, Lines<To> to, int64_t lines, int64_t length,
   for (; line < lines; ++line) convert(from[line], to[line], length);
 }
 
-// Writes from a tile. Lines of the image that are too short to hold whole cache lines never stream.
+// Shorter lines hold few whole cache lines, and never stream.
+constexpr int64_t kShortestStream = 64;
+
 template <class To>
 void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t length,
                  bool may_overwrite_gaps, bool streams) {
@@ -50,7 +52,7 @@ void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t l
     length *= lines;
     lines = 1;
   }
-  if (!std::is_same_v<To, float> || !streams || length < kCacheLine) {
+  if (!std::is_same_v<To, float> || !streams || length < kShortestStream) {
     return copy_lines(from, to, lines, length, may_overwrite_gaps);
   }
   for (int64_t line = 0; line < lines; ++line) {
@@ -66,7 +68,8 @@ constexpr int64_t kRun = 64;
 // Calls `body(four_lines, first_line, position, count)` for each piece of `count` elements. The
 // last line repeats to make up a quad.
 template <class T, class Body>
-JAX_CANN_INLINE void for_each_piece(Lines<T> lines, int64_t line_count, int64_t length, Body body) {
+JAX_CANN_INLINE void for_each_quad_of(Lines<T> lines, int64_t line_count, int64_t length,
+                                      Body body) {
   const int64_t ahead = line_count > 8 ? kRun : 4 * kRun;
   for (int64_t first = 0; first < length; first += kRun) {
     for (int64_t i = 0; i < line_count; i += 4) {
@@ -87,36 +90,64 @@ JAX_CANN_INLINE void for_each_piece(Lines<T> lines, int64_t line_count, int64_t 
 // rows[j][i] = lines[i][j]. Rows are padded to a multiple of 4.
 template <class T>
 void transpose_into_rows(Lines<T> lines, Lines<float> rows, int64_t line_count, int64_t length) {
-  for_each_piece(lines, line_count, length,
-                 [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
-                   Floats values[4];
-                   JAX_CANN_UNROLL
-                   for (int k = 0; k < 4; ++k) values[k] = load_first(quad[k] + j, count);
-                   float unused[4];
-                   float* const corner = rows[j] + i;
-                   scatter_quads(values, [&](int lane) JAX_CANN_INLINE_LAMBDA {
-                     return lane < count ? corner + lane * rows.stride : unused;
+  for_each_quad_of(lines, line_count, length,
+                   [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
+                     Floats values[4];
+                     JAX_CANN_UNROLL
+                     for (int k = 0; k < 4; ++k) values[k] = load_first(quad[k] + j, count);
+                     float unused[4];
+                     float* const corner = rows[j] + i;
+                     scatter_quads(values, [&](int lane) JAX_CANN_INLINE_LAMBDA {
+                       return lane < count ? corner + lane * rows.stride : unused;
+                     });
                    });
-                 });
+}
+
+// Four columns of `count` rows. Spare lanes repeat the last row.
+JAX_CANN_INLINE void gather_columns(const float* corner, int64_t stride, int64_t count,
+                                    Floats* columns) {
+  gather<4>([&](int lane)
+                JAX_CANN_INLINE_LAMBDA { return corner + least(lane, count - 1) * stride; },
+            columns);
 }
 
 // lines[i][j] = rows[j][i]. Rows are padded to a multiple of 4.
 template <class T>
 void transpose_from_rows(Lines<const float> rows, Lines<T> lines, int64_t line_count,
                          int64_t length) {
-  for_each_piece(lines, line_count, length,
-                 [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
-                   Floats values[4];
-                   const float* const corner = rows[j] + i;
-                   gather<4>(
-                       [&](int lane) JAX_CANN_INLINE_LAMBDA {
-                         return corner + least(lane, count - 1) * rows.stride;
-                       },
-                       values);
-                   // Backwards, because padding lands on the last line and must be overwritten.
-                   JAX_CANN_UNROLL
-                   for (int k = 3; k >= 0; --k) store_first(quad[k] + j, values[k], count);
-                 });
+  for_each_quad_of(lines, line_count, length,
+                   [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
+                     Floats values[4];
+                     gather_columns(rows[j] + i, rows.stride, count, values);
+                     // Backwards, because padding lands on the last line and must be overwritten.
+                     JAX_CANN_UNROLL
+                     for (int k = 3; k >= 0; --k) store_first(quad[k] + j, values[k], count);
+                   });
+}
+
+// The same, past the caches: four lines at a time gather in a stage, and leave it in long bursts.
+void stream_from_rows(Lines<const float> rows, Lines<float> lines, int64_t line_count,
+                      int64_t length) {
+  constexpr int64_t kBurst = 256;
+  alignas(Floats) float stage[4][kBurst];
+  for_each_piece({0, length}, kBurst, [&](Range burst) {
+    for (int64_t i = 0; i < line_count; i += 4) {
+      const auto transpose = [&](int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
+        Floats values[4];
+        gather_columns(rows[burst.begin + j] + i, rows.stride, count, values);
+        JAX_CANN_UNROLL
+        for (int k = 0; k < 4; ++k) store(stage[k] + j, values[k]);
+      };
+      int64_t j = 0;
+      for (; j + kLanes <= burst.size(); j += kLanes) transpose(j, kLanes);
+      if (j < burst.size()) transpose(j, burst.size() - j);
+      for (int64_t k = 0; k < least(4, line_count - i); ++k) {
+        // A later burst's ragged end is written through the caches.
+        prefetch(lines[i + k], burst.end + kBurst);
+        stream_bytes(lines[i + k] + burst.begin, stage[k], burst.size() * sizeof(float));
+      }
+    }
+  });
 }
 
 // Planes of a channels-last image pass through a small tile of rows.
@@ -150,6 +181,11 @@ void write_rows(const Image& image, const Region& region, const float* rows, int
   const int64_t channels = region.channels.size(), points = region.points.size();
   with_type(image.at(region), [&](auto* data) {
     if (image.is_planar() && stride > 1) {
+      if constexpr (std::is_same_v<decltype(data), float*>) {
+        if (image.streams && points >= kShortestStream) {
+          return stream_from_rows({rows, stride}, {data, image.channel_stride}, channels, points);
+        }
+      }
       transpose_from_rows(Lines{rows, stride}, Lines{data, image.channel_stride}, channels, points);
     } else {
       write_lines(Lines{rows, stride}, Lines{data, image.point_stride}, points, channels,

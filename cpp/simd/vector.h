@@ -42,6 +42,9 @@ JAX_CANN_INLINE Floats keep_where(Mask mask, Floats a) {
   return bits_as<Floats>(bits_as<Ints>(a) & mask);
 }
 JAX_CANN_INLINE Floats abs(Floats a) { return keep_where(splat(INT32_MAX), a); }
+JAX_CANN_INLINE Floats flip_where_negative(Floats sign, Floats a) {
+  return bits_as<Floats>(bits_as<Ints>(a) ^ (bits_as<Ints>(sign) & INT32_MIN));
+}
 JAX_CANN_INLINE Mask is_finite(Floats a) { return abs(a) < __builtin_inff(); }
 JAX_CANN_INLINE bool all(Mask mask) { return sign_bits(mask) == kAllLanes; }
 // Where 0 <= a < limit.
@@ -50,11 +53,12 @@ JAX_CANN_INLINE Mask is_below(Ints a, int32_t limit) {
 }
 // Truncates. Every lane must fit.
 JAX_CANN_INLINE Ints to_ints(Floats a) { return __builtin_convertvector(a, Ints); }
+JAX_CANN_INLINE Floats to_floats(Ints a) { return __builtin_convertvector(a, Floats); }
 
 JAX_CANN_INLINE Floats load(const float* source) { return read_as<Floats>(source); }
 JAX_CANN_INLINE Floats load(const Float16* source) { return from_float16(read_as<Shorts>(source)); }
 JAX_CANN_INLINE Floats load(const BFloat16* source) {
-  return bits_as<Floats>(widen(read_as<Shorts>(source)) << 16);
+  return from_bfloat16(read_as<Shorts>(source));
 }
 
 JAX_CANN_INLINE Floats load_splat(const float* source) { return splat(*source); }

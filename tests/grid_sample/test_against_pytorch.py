@@ -124,28 +124,10 @@ def test_reflection_stays_exact_far_from_the_image(torch, lowering, interpolatio
     check(torch, lowering, x, grid, (interpolation, "reflection", False), LAYOUTS[:1])
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-@pytest.mark.parametrize("channels", [1, 3, 4])
-@pytest.mark.parametrize(("axes", "interpolation"), STENCILS[:4])
-def test_a_smooth_flow_that_leaves_the_image(torch, axes, interpolation, channels, dtype):
-    sizes = (4, 8, 64)[-axes:]
-    steps = np.moveaxis(np.indices(sizes)[::-1], 0, -1)
-    pixels = np.round(64 * (steps + 1.5 * np.sin(steps.sum(-1, keepdims=True) / 9))) / 64 + 2**-8
-    grid = ((2 * pixels[None] + 1) / sizes[::-1] - 1).astype(np.float32)
-    check(
-        torch,
-        "native",
-        normal(0, (1, channels, *sizes), dtype),
-        grid,
-        (interpolation, "zeros", False),
-        LAYOUTS[::3],
-    )
-
-
-@pytest.mark.parametrize("channel_last", [False, True])
-def test_results_that_bypass_the_caches_equal_small_ones(channel_last):
-    x = laid_out(normal(0, (24, 3, 201, 213)), channel_last)
-    grid = uniform(1, (24, 201, 213, 2))
+@pytest.mark.parametrize(("channels", "channel_last"), [(3, False), (3, True), (9, False)])
+def test_results_that_bypass_the_caches_equal_small_ones(channels, channel_last):
+    x = laid_out(normal(0, (72 // channels, channels, 201, 213)), channel_last)
+    grid = uniform(1, (len(x), 201, 213, 2))
     sample = functools.partial(jax_cann.grid_sample, channel_last=channel_last, lowering="native")
     run = jax.jit(functools.partial(with_gradients, sample))
     for _, (whole, last) in on_each_instruction_set(

@@ -84,9 +84,10 @@ class Builder {
     return {filled<uint16_t>(count, truncated), type};
   }
 
-  Elements array(bool is_result, DType type, int64_t count) {
+  Elements array(bool is_result, DType type, int64_t count, bool has_holes = false) {
     if (is_result) return result(type, count * size_of(type));
-    return floats(type, count, [&](int64_t) { return between(-1, 1); });
+    return floats(type, count,
+                  [&](int64_t) { return has_holes && below(256) == 0 ? NAN : between(-1, 1); });
   }
 
   int32_t* integers(int64_t count, int64_t low, int64_t high) {
@@ -105,31 +106,34 @@ class Builder {
   void grid_sample() {
     const int direction = below(3), axes = 2 + below(2);
     const auto interpolation = static_cast<Interpolation>(direction == 2 ? 1 + below(2) : below(3));
+    const bool is_flow = below(3) == 0, has_holes = below(4) == 0;
     const auto side = [&](int64_t large) {
-      return static_cast<int32_t>(is_large_ ? size(large) : 1 + below(20));
+      return static_cast<int32_t>(is_large_ ? size(large)
+                                            : 1 + below(is_flow ? least(large, 40) : 20));
     };
     const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),
                   depth = axes == 3 ? side(8) : 1;
     const int64_t pixels = width * height * depth;
     const int64_t channels = direction == 2 && below(16) == 0 ? 0 : awkward();
-    const int64_t points =
-        direction == 1 && below(16) == 0 ? 0 : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
+    const int64_t points = direction == 1 && below(16) == 0 ? 0
+                           : is_flow ? pixels - below(least(pixels, 3))
+                                     : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
     const BatchMap x_batch = shared(), grid_batch = shared(),
                    y_batch = direction == 0 ? whole() : shared();
     const float reach = pick({0.5f, 1.0f, 1.1f, 4.0f});
     const bool is_raster = below(2), is_wild = below(2), normalized = below(3) > 0;
+    const float shift = between(-2, 2), jitter = pick({0.0f, 0.4f, 0.7f});
     const auto coordinate = [&](int64_t i) {
-      if (is_wild && below(16) == 0)
+      if (is_wild && below(is_flow ? 128 : 16) == 0)
         return pick<float>({NAN, INFINITY, -INFINITY, 1e30f, -3e38f, 1, -1, 4e7f});
-      const float along = static_cast<float>(i / axes % points) / (i % axes == 0 ? width : points);
-      const float value =
-          is_raster ? reach * (2 * (along - std::floor(along)) - 1) : between(-reach, reach);
-      return normalized ? value
-                        : (value + 1) *
-                              (i % axes == 0   ? width
-                               : i % axes == 1 ? height
-                                               : depth) /
-                              2;
+      const int64_t point = i / axes % points, axis = i % axes;
+      const int32_t length = axis == 0 ? width : axis == 1 ? height : depth;
+      const int64_t own = point / (axis == 0 ? 1 : axis == 1 ? width : width * height) % length;
+      const float along = static_cast<float>(point) / (axis == 0 ? width : points);
+      const float value = is_flow     ? 2 * (own + shift + between(-jitter, jitter)) / length - 1
+                          : is_raster ? reach * (2 * (along - std::floor(along)) - 1)
+                                      : between(-reach, reach);
+      return normalized ? value : (value + 1) * length / 2;
     };
     const GridSample params = {
         axes,
@@ -143,11 +147,11 @@ class Builder {
         normalized,
         below(2) == 0,
         below(2) == 0,
-        array(direction == 1, dtype(), x_batch.slices() * pixels * channels),
+        array(direction == 1, dtype(), x_batch.slices() * pixels * channels, has_holes),
         x_batch,
         floats(dtype(), grid_batch.slices() * points * axes, coordinate),
         grid_batch,
-        array(direction == 0, dtype(), y_batch.slices() * points * channels),
+        array(direction == 0, dtype(), y_batch.slices() * points * channels, has_holes),
         y_batch,
         direction == 2 ? array(true, dtype(), whole().entries() * points * axes) : Elements{}};
     case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;

@@ -8,7 +8,7 @@
 #include <cstring>
 
 template <class Whole, class Half>
-inline Whole join_halves(Half low, Half high) {
+inline Whole from_halves(Half low, Half high) {
   const Half halves[2] = {low, high};
   Whole whole;
   std::memcpy(&whole, halves, sizeof whole);
@@ -27,12 +27,12 @@ inline Half half_of(Whole whole, int index) {
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
 #define _mm512_cvtepu16_epi32(a)                                      \
-  join_halves<__m512i>(_mm256_cvtepu16_epi32(half_of<__m128i>(a, 0)), \
+  from_halves<__m512i>(_mm256_cvtepu16_epi32(half_of<__m128i>(a, 0)), \
                        _mm256_cvtepu16_epi32(half_of<__m128i>(a, 1)))
 #define _mm512_stream_ps _mm512_store_ps
 #define _mm512_cvtph_ps(a)                                                          \
-  _mm512_castsi512_ps(join_halves<__m512i>(_mm256_cvtph_ps(half_of<__m128i>(a, 0)), \
+  _mm512_castsi512_ps(from_halves<__m512i>(_mm256_cvtph_ps(half_of<__m128i>(a, 0)), \
                                            _mm256_cvtph_ps(half_of<__m128i>(a, 1))))
 #define _mm512_cvtps_ph(a, mode)                                     \
-  join_halves<__m256i>(_mm256_cvtps_ph(half_of<__m256>(a, 0), mode), \
+  from_halves<__m256i>(_mm256_cvtps_ph(half_of<__m256>(a, 0), mode), \
                        _mm256_cvtps_ph(half_of<__m256>(a, 1), mode))

@@ -32,7 +32,7 @@ float value_at(const Array& array, size_t index) {
   std::memcpy(&bits, &array.bytes[index * size], size);
   if (array.dtype == DType::kFloat16) {
     const int exponent = bits >> 10 & 31;
-    const float magnitude = exponent == 31 ? INFINITY
+    const float magnitude = exponent == 31 ? (bits & 1023 ? NAN : INFINITY)
                                            : std::ldexp((bits & 1023) + (exponent ? 1024 : 0),
                                                         std::max(exponent, 1) - 25);
     return bits >> 15 ? -magnitude : magnitude;
@@ -53,6 +53,7 @@ bool agree(const std::vector<Array>& actual, const std::vector<Array>& expected,
                                                         : 0x1p-7f;
     for (size_t i = 0; i < a.bytes.size() / size_of(a.dtype); ++i) {
       const float got = value_at(a, i), want = value_at(b, i);
+      if (std::isnan(got) && std::isnan(want)) continue;
       if (got != want && !(std::abs(got - want) <= slack + rounding * std::abs(want))) return false;
     }
   }

@@ -5,10 +5,6 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Channels that share one pass over a plan. More would exceed the cache's associativity when
-// planes are a power of two apart.
-constexpr int64_t kPlanesPerPass = 4;
-
 JAX_CANN_INLINE Floats zero_outside(Ints pixel, Floats value) {
   return keep_where(pixel >= 0, value);
 }
@@ -32,7 +28,14 @@ struct Corners {
       pixel[lane] = reinterpret_cast<const uint32_t*>(&corner)[lane];
   }
 
-  uint32_t pixel[kLanes];
+  // Or the compiler scales them ahead of the loop over channels, where addressing does it for free.
+  JAX_CANN_INLINE void hide() {
+    if constexpr (kLanes > 8) return;
+    JAX_CANN_UNROLL
+    for (uint64_t& each : pixel) asm("" : "+r"(each));
+  }
+
+  uint64_t pixel[kLanes];
 };
 
 // Calls `body(row, start)` for each row of a box, whose first taps lie at `start` plus the corners.
@@ -50,6 +53,24 @@ JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, int64_t corner, con
   }
 }
 
+// For a channels-first image, with one point in each lane, `fetcher(plane, use)` calls
+// `use(tap, values)` for each of a group's taps.
+template <class S>
+JAX_CANN_INLINE auto box_fetcher(const Planner<S>& planner, const Ints& corner) {
+  return [&planner, corners = Corners(corner)](const auto* plane,
+                                               auto use) mutable JAX_CANN_INLINE_LAMBDA {
+    corners.hide();
+    for_each_row(
+        planner, corners.pixel[0], plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
+          Floats values[S::kWidth];
+          gather<S::kWidth>(
+              [&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners.pixel[lane]; }, values);
+          JAX_CANN_UNROLL
+          for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
+        });
+  };
+}
+
 template <class T>
 __attribute__((noinline)) void gather_taps(const Ints* pixels, int taps, const T* plane,
                                            Floats* values) {
@@ -60,58 +81,18 @@ __attribute__((noinline)) void gather_taps(const Ints* pixels, int taps, const T
   }
 }
 
-// For a channels-first image, with one point in each lane. Calls `body(fetch, is_interior)`, where
-// `fetch(plane, use)` calls `use(tap, values)` for each of the group's taps. `is_interior` is a
-// constant, for a body that is worth compiling twice (kTellsInterior). Values of taps outside the
-// image are arbitrary.
-template <bool kTellsInterior = true, class S, class Body>
+// Calls `body(fetcher)`. Values of taps outside the image are arbitrary.
+template <class S, class Body>
 JAX_CANN_INLINE void with_fetcher(const Planner<S>& planner, const Footprint<S>& footprint,
                                   Body body) {
-  if constexpr (S::kWidth > 1 && S::kTaps <= 16) {
-    if (footprint.pattern == Pattern::kRuns) {
-      // Two plain loads fetch a tap.
-      const int64_t first = footprint.corner[0],
-                    second = footprint.corner[kLanes - 1] - (kLanes - 1);
-      const Mask in_first = footprint.in_first_run;
-      return body(
-          [&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
-            for_each_row(planner, first, plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
-              JAX_CANN_UNROLL
-              for (int k = 0; k < S::kWidth; ++k) {
-                const Floats before = load(start + first + k), after = load(start + second + k);
-                use(row * S::kWidth + k, select(in_first, before, after));
-              }
-            });
-          },
-          std::true_type{});
-    }
-  }
-  if constexpr (S::kWidth > 1) {
-    // The seam of a panorama, an image narrower than the stencil, or an unfolded bicubic edge.
-    if (!footprint.is_box()) {
-      return body(
-          [&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
-            Floats values[S::kTaps];
-            gather_taps(footprint.pixel, S::kTaps, plane, values);
-            JAX_CANN_UNROLL
-            for (int tap = 0; tap < S::kTaps; ++tap) use(tap, values[tap]);
-          },
-          std::false_type{});
-    }
-  }
-  const Corners corners(footprint.corner);
-  const auto fetch = [&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
-    for_each_row(
-        planner, corners.pixel[0], plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
-          Floats values[S::kWidth];
-          gather<S::kWidth>(
-              [&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners.pixel[lane]; }, values);
-          JAX_CANN_UNROLL
-          for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
-        });
-  };
-  kTellsInterior&& footprint.is_interior() ? body(fetch, std::true_type{})
-                                           : body(fetch, std::false_type{});
+  if (S::kWidth == 1 || footprint.is_box()) return body(box_fetcher(planner, footprint.corner));
+  // The seam of a panorama, an image narrower than the stencil, or an unfolded bicubic edge.
+  body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
+    Floats values[S::kTaps];
+    gather_taps(footprint.pixel, S::kTaps, plane, values);
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) use(tap, values[tap]);
+  });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

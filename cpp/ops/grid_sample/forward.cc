@@ -7,14 +7,11 @@ namespace {
 
 template <class S>
 void forward(const GridSample& params, const Workers& workers) {
-  const Planner<S> planner(params);
   const bool streams = is_worth_streaming(params.y_batch.slices() * params.points *
                                           params.channels * size_of(params.y.dtype));
-  for_each_tile(params, planner, workers, [&](const Source& x, int64_t entry, Range points) {
-    const Image y = y_of(params, entry, streams);
-    const Region tile = {{0, params.channels}, points};
-    x.is_planar() ? tile_from_planes(planner, entry, x, y, tile)
-                  : tile_from_rows(planner, entry, x, y, tile);
+  for_each_run<S>(params, streams, workers, [](const Job<S>& job, Range run) {
+    if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
+    for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
   });
 }
 

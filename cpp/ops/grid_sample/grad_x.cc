@@ -47,6 +47,28 @@ Cut choose_cut(const GridSample& params, int threads, double mean_reach) {
 }
 
 template <class S>
+void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t entry,
+                  const Region& tile, Range band, float* sums) {
+  const TileGrid<S> grid(params, entry, tile.points, Tail::kRepeats);
+  const Image y = y_of(params, entry);
+  const int64_t points = tile.points.size();
+  alignas(Floats) float stage[kWidestBlock * S::kTilePoints + kTileSlack];
+  if (params.channels == 1) {
+    const View dy = planes_of(y, tile, points % kLanes == 0, stage, S::kTilePoints);
+    if (dy.is_staged) {
+      read_planes(y, tile, stage, dy.stride);
+      store(stage + points, Floats{});
+    }
+    if (scatter_one_channel(planner, grid, dy.data, band, sums)) return;
+  }
+  const int block = block_for(tile.channels.size());
+  Weights<S> groups[S::kTileGroups];
+  planner.plan(grid, grid.groups(), groups);
+  read_rows(y, tile, stage, block);
+  scatter_block<S>(block, groups, points, stage, band, sums);
+}
+
+template <class S>
 void grad_x(const GridSample& params, const Workers& workers) {
   const Planner<S> planner(params);
   const int64_t channels = params.channels, pixels = params.pixels;
@@ -83,14 +105,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
       for (int64_t tile = 0; tile < tiles; ++tile) {
         const Range reached = has_bands ? reach[entry * tiles + tile] : band;
         if (reached.end <= band.begin || reached.begin >= band.end) continue;
-        const Range points = points_of(tile);
-        Weights<S> groups[S::kTileGroups];
-        planner.template plan<false>(entry, points, groups);
-        alignas(Floats) float dy[kWidestBlock * S::kTilePoints + kTileSlack];
-        read_rows(y_of(params, entry), {part.channels, points}, dy, block);
-        if (channels == 1 && scatter_boxes(planner, groups, points.size(), dy, band, sums))
-          continue;
-        scatter_block<S>(block, groups, points.size(), dy, band, sums);
+        scatter_tile(params, planner, entry, {part.channels, points_of(tile)}, band, sums);
       }
     }
     write_rows(image_of(params.x, image, channels, pixels, params.x_channel_last, streams), part,

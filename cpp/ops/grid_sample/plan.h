@@ -12,7 +12,7 @@ struct Stencil {
   static constexpr int kWidth = kWidthValue;
   static constexpr int kTaps = kWidth * kWidth * (kAxes == 3 ? kWidth : 1);
   // A tile's plan takes about a third of the first-level cache.
-  static constexpr int kTilePoints = kTaps <= 4 ? 256 : kTaps <= 8 ? 128 : kTaps <= 16 ? 64 : 32;
+  static constexpr int kTilePoints = kTaps <= 8 ? 256 : kTaps <= 16 ? 128 : 32;
   static constexpr int kTileGroups = kTilePoints / kLanes;
 
   // A tap's place along `axis`.
@@ -39,7 +39,6 @@ enum class Pattern {
   kScattered,
   kEdgeBox,  // every point's taps lie at the same distances from its corner
   kBox,      // and none is outside the image
-  kRuns,     // and the corners step from pixel to pixel, with at most one jump
 };
 
 // Where a group of kLanes points reads.
@@ -47,11 +46,10 @@ template <class S>
 struct Footprint {
   Ints pixel[S::kTaps];  // -1 outside the image
   Ints corner;           // the first tap's pixel, always inside
-  Mask in_first_run;
   Pattern pattern;
 
   bool is_box() const { return pattern != Pattern::kScattered; }
-  bool is_interior() const { return pattern >= Pattern::kBox; }
+  bool is_interior() const { return pattern == Pattern::kBox; }
 };
 
 // A group's plan for values from a channels-last image, and for the gradient in x.

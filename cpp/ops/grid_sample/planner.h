@@ -1,10 +1,14 @@
 // Makes the plans of plan.h from the grid.
 #pragma once
 
-#include "ops/grid_sample/plan.h"
-#include "simd/shuffle.h"
+#include <array>
+
+#include "ops/grid_sample/tile_grid.h"
 
 namespace jax_cann::JAX_CANN_ISA {
+
+template <class S>
+using Axes = std::array<Axis, S::kAxes>;
 
 template <class S>
 class Planner {
@@ -19,62 +23,71 @@ class Planner {
         row_start_[row] += int64_t{S::place(row * S::kWidth, axis)} * axes_[axis].stride;
       }
     }
-    run_limit_ = most(params.pixels - row_start_[kRows - 1] - (S::kWidth - 1) - (kLanes - 1), 0);
   }
 
   // Plans up to S::kTilePoints points. Spare lanes of the last group repeat its last point.
-  // Only plans for planes look for runs, and they leave out the `pixel` of interior groups.
-  template <bool kForPlanes, class Group>
-  __attribute__((noinline)) void plan(int64_t entry, Range points, Group* groups) const {
-    Axis axes[S::kAxes];
-    for (int axis = 0; axis < S::kAxes; ++axis) axes[axis] = axes_[axis];
-    const int32_t run_limit = run_limit_;
-    for_groups(entry, points, [&](const Floats(&coordinates)[S::kAxes]) JAX_CANN_INLINE_LAMBDA {
-      Group& group = *groups++;
-      Floats pixels[S::kAxes];
-      Mask interior = splat(-1);
-      JAX_CANN_UNROLL
-      for (int axis = 0; axis < S::kAxes; ++axis) {
-        pixels[axis] = to_pixel(axes[axis], coordinates[axis]);
-        interior &= is_interior<S::kWidth>(axes[axis], pixels[axis]);
-      }
-      AxisTaps<S::kWidth> taps[S::kAxes];
-      if (all(interior)) {
-        JAX_CANN_UNROLL
-        for (int axis = 0; axis < S::kAxes; ++axis)
-          taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
-        place_interior<kForPlanes>(axes, run_limit, taps, group);
-        return group.weigh(taps);
-      }
-      JAX_CANN_UNROLL
-      for (int axis = 0; axis < S::kAxes; ++axis) {
-        taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
-        if constexpr (S::kWidth == 4 && std::is_same_v<Group, Factors<S>>)
-          fold_into_box(axes[axis], taps[axis]);
-      }
-      place(axes, taps, group);
-      group.weigh(taps);
-    });
+  template <class Group>
+  void plan(int64_t entry, Range points, Group* groups) const {
+    const TileGrid<S> grid(params_, entry, points, Tail::kRepeats);
+    plan(grid, grid.groups(), groups);
+  }
+
+  template <class Group>
+  __attribute__((noinline)) void plan(const TileGrid<S>& grid, GroupSet chosen,
+                                      Group* groups) const {
+    constexpr bool kForPlanes = std::is_same_v<Group, Factors<S>>;
+    const Axes<S> axes = axes_;
+    grid.for_each(chosen,
+                  [&](int64_t number, int64_t, const auto& coordinates) JAX_CANN_INLINE_LAMBDA {
+                    Group& group = groups[number];
+                    Floats pixels[S::kAxes];
+                    Mask interior = splat(-1);
+                    JAX_CANN_UNROLL
+                    for (int axis = 0; axis < S::kAxes; ++axis) {
+                      pixels[axis] = to_pixel(axes[axis], coordinates[axis]);
+                      interior &= is_interior<S::kWidth>(axes[axis], pixels[axis]);
+                    }
+                    AxisTaps<S::kWidth> taps[S::kAxes];
+                    if (all(interior)) {
+                      JAX_CANN_UNROLL
+                      for (int axis = 0; axis < S::kAxes; ++axis)
+                        taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
+                      place_interior<kForPlanes>(axes, taps, group);
+                      return group.weigh(taps);
+                    }
+                    JAX_CANN_UNROLL
+                    for (int axis = 0; axis < S::kAxes; ++axis) {
+                      taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
+                      if constexpr (S::kWidth == 4 && kForPlanes)
+                        fold_into_box(axes[axis], taps[axis]);
+                    }
+                    place(axes, taps, group);
+                    group.weigh(taps);
+                  });
   }
 
   // A range of pixels that holds every tap of these points.
   Range reach(int64_t entry, Range points) const {
     const Axis outer = axes_[S::kAxes - 1];
     Ints low = splat(INT32_MAX), high = splat(-1);
-    for_groups(entry, points, [&](const Floats(&coordinates)[S::kAxes]) JAX_CANN_INLINE_LAMBDA {
-      const auto taps = locate<S::kWidth>(outer, coordinates[S::kAxes - 1]);
-      JAX_CANN_UNROLL
-      for (int k = 0; k < S::kWidth; ++k) {
-        low = min(low, taps.index[k]);
-        high = max(high, taps.index[k]);
-      }
-    });
+    const TileGrid<S> grid(params_, entry, points, Tail::kOverlaps);
+    grid.for_each(grid.groups(),
+                  [&](int64_t, int64_t, const auto& coordinates) JAX_CANN_INLINE_LAMBDA {
+                    const auto taps = locate<S::kWidth>(outer, coordinates[S::kAxes - 1]);
+                    JAX_CANN_UNROLL
+                    for (int k = 0; k < S::kWidth; ++k) {
+                      low = min(low, taps.index[k]);
+                      high = max(high, taps.index[k]);
+                    }
+                  });
     Range lines = {low[0], high[0]};
     for (int lane = 1; lane < kLanes; ++lane) {
       lines = {least(lines.begin, low[lane]), most(lines.end, high[lane])};
     }
     return {lines.begin * outer.stride, (lines.end + 1) * outer.stride};
   }
+
+  const Axes<S>& axes() const { return axes_; }
 
   // In a box, the distance from the corner to each row of taps.
   static constexpr int kRows = S::kTaps / S::kWidth;
@@ -83,39 +96,8 @@ class Planner {
   int64_t lines_ahead() const { return lines_ahead_; }
 
  private:
-  // The points' coordinates as float32 in whole groups: the grid itself, or a copy in `padded`.
-  __attribute__((noinline)) const float* coordinates_of(int64_t entry, Range points,
-                                                        float* padded) const {
-    const int64_t count = points.size(), used = count * S::kAxes;
-    const int64_t first = params_.grid_batch.slice_of(entry) * params_.points + points.begin;
-    const Elements grid = params_.grid + first * S::kAxes;
-    if (grid.dtype == DType::kFloat32 && count % kLanes == 0) return static_cast<float*>(grid.data);
-    with_type(grid, [&](const auto* data) {
-      for (int64_t i = 0; i < used; i += kLanes) {
-        prefetch(data, i + kStreamAhead * S::kAxes);
-        store(padded + i, load_first(data + i, used - i));
-      }
-    });
-    for (int64_t i = used; i < round_up(count, kLanes) * S::kAxes; ++i) {
-      padded[i] = padded[i - S::kAxes];
-    }
-    return padded;
-  }
-
-  template <class Body>
-  JAX_CANN_INLINE void for_groups(int64_t entry, Range points, Body body) const {
-    float padded[S::kTilePoints * S::kAxes];
-    const float* source = coordinates_of(entry, points, padded);
-    for (int64_t first = 0; first < points.size(); first += kLanes, source += kLanes * S::kAxes) {
-      prefetch_run(source, kStreamAhead * S::kAxes, kLanes * S::kAxes);
-      Floats coordinates[S::kAxes];
-      load_unzipped(source, coordinates);
-      body(coordinates);
-    }
-  }
-
   template <bool kForPlanes>
-  static JAX_CANN_INLINE void place_interior(const Axis (&axes)[S::kAxes], int32_t run_limit,
+  static JAX_CANN_INLINE void place_interior(const Axes<S>& axes,
                                              const AxisTaps<S::kWidth> (&taps)[S::kAxes],
                                              Footprint<S>& footprint) {
     Ints corner = taps[0].index[0];
@@ -123,13 +105,6 @@ class Planner {
     for (int axis = 1; axis < S::kAxes; ++axis) corner += taps[axis].index[0] * axes[axis].stride;
     footprint.corner = corner;
     footprint.pattern = Pattern::kBox;
-    if constexpr (kForPlanes && S::kWidth > 1) {
-      const Ints starts = corner - lane_numbers();
-      footprint.in_first_run = starts == starts[0];
-      const Mask in_runs = footprint.in_first_run | (starts == starts[kLanes - 1]);
-      footprint.pattern =
-          all(in_runs & is_below(starts, run_limit)) ? Pattern::kRuns : Pattern::kBox;
-    }
     if constexpr (kForPlanes) return;
     JAX_CANN_UNROLL
     for (int tap = 0; tap < S::kTaps; ++tap) {
@@ -141,7 +116,7 @@ class Planner {
     }
   }
 
-  static JAX_CANN_INLINE void place(const Axis (&axes)[S::kAxes],
+  static JAX_CANN_INLINE void place(const Axes<S>& axes,
                                     const AxisTaps<S::kWidth> (&taps)[S::kAxes],
                                     Footprint<S>& footprint) {
     Ints starts[S::kAxes][S::kWidth];
@@ -173,10 +148,9 @@ class Planner {
   }
 
   const GridSample& params_;
-  Axis axes_[S::kAxes];
+  Axes<S> axes_;
   int64_t row_start_[kRows];
   int64_t lines_ahead_;
-  int32_t run_limit_;  // a run of boxes that starts below this pixel ends inside the plane
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

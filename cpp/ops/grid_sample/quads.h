@@ -6,8 +6,7 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// The stride is 0 where there are no channels.
-inline bool has_narrow_rows(const Source& x) { return x.point_stride > 0 && x.point_stride <= 4; }
+inline bool has_narrow_rows(const Source& x) { return x.point_stride <= 4; }
 
 template <class S, class T>
 class QuadFetcher {

@@ -104,10 +104,13 @@ __attribute__((noinline)) void sample_narrow_rows(const Planner<S>& planner,
 }
 
 template <class S>
-void tile_from_rows(const Planner<S>& planner, int64_t entry, const Source& x, const Image& y,
-                    const Region& tile) {
+void tile_from_rows(const Job<S>& job, Range points) {
+  const Planner<S>& planner = job.planner;
+  const Source& x = job.x;
+  const Image& y = job.y;
+  const Region tile = {{0, job.params.channels}, points};
   Weights<S> groups[S::kTileGroups];
-  planner.template plan<false>(entry, tile.points, groups);
+  planner.plan(job.entry, points, groups);
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
   if (has_narrow_rows(x)) {
     const View out = staged_rows(y, tile, stage);

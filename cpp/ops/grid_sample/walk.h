@@ -16,6 +16,21 @@ struct Source : Image {
   uint32_t safe_pixels;
 };
 
+// What a kernel works on: one entry of the batch.
+template <class S>
+struct Job {
+  const GridSample& params;
+  const Planner<S>& planner;
+  int64_t entry;
+  Source x;
+  Image y;
+};
+
+inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
+  return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
+                  params.y_channel_last, streams);
+}
+
 // Channels that are sampled before they are written out.
 constexpr int64_t kChannelsPerStage = 64;
 
@@ -29,7 +44,7 @@ bool is_coherent(const GridSample& params, const Planner<S>& planner) {
     const int64_t first = params.points / (2 * kSamples + 1) * (2 * sample + 1);
     const Range points = Range{0, params.points}.from(first, kPointsEach);
     Weights<S> groups[kPointsEach / kLanes];
-    planner.template plan<false>(entry, points, groups);
+    planner.plan(entry, points, groups);
     const auto corner = [&](int64_t i) -> int64_t { return groups[i / kLanes].corner[i % kLanes]; };
     for (int64_t i = 1; i < points.size(); ++i, ++pairs) {
       near += std::abs(corner(i) - corner(i - 1)) <= kNearPixels;
@@ -39,20 +54,22 @@ bool is_coherent(const GridSample& params, const Planner<S>& planner) {
 }
 
 // Repacking costs a pass over x. After it a tap is one run of memory, not a cache line for each
-// channel. Points that follow the rows share those lines anyway, and gain nothing.
+// channel. Points that follow the rows share those lines anyway, and gain nothing, unless each
+// has so many taps that gathering them is the larger cost.
 template <class S>
 bool is_worth_repacking(const GridSample& params, const Planner<S>& planner) {
   constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
   if (params.x_channel_last || params.channels < 8) return false;
   if (round_up(params.channels, 4) > kLargestImageBytes / 4 / params.pixels) return false;
   const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
-  return reads >= params.pixels && !is_coherent(params, planner);
+  return reads >= params.pixels && (S::kTaps > 16 || !is_coherent(params, planner));
 }
 
-// Calls `body(source, entry, points)` for every tile of every entry of the batch.
+// Calls `body(entry, points)` on runs of whole tiles that cover the batch. `streams` is for y.
 template <class S, class Body>
-void for_each_tile(const GridSample& params, const Planner<S>& planner, const Workers& workers,
-                   const Body& body) {
+void for_each_run(const GridSample& params, bool streams, const Workers& workers,
+                  const Body& body) {
+  const Planner<S> planner(params);
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t images = params.x_batch.slices(), sharers = params.x_batch.sharers();
   const int64_t tiles = ceil_div(params.points, S::kTilePoints);
@@ -63,10 +80,8 @@ void for_each_tile(const GridSample& params, const Planner<S>& planner, const Wo
     workers.for_runs(slab.size() * sharers, tiles, cycles_per_tile, [&](int64_t visit, Range run) {
       const int64_t image = slab.begin + visit / sharers;
       const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
-      const Source source = source_of(image);
-      for (int64_t tile = run.begin; tile < run.end; ++tile) {
-        body(source, entry, Range{0, params.points}.from(tile * S::kTilePoints, S::kTilePoints));
-      }
+      body(Job<S>{params, planner, entry, source_of(image), y_of(params, entry, streams)},
+           Range{run.begin * S::kTilePoints, least(run.end * S::kTilePoints, params.points)});
     });
   };
   const auto given = [&](int64_t image) {
@@ -104,11 +119,6 @@ void for_each_tile(const GridSample& params, const Planner<S>& planner, const Wo
   }
 }
 
-inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
-  return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
-                  params.y_channel_last, streams);
-}
-
 // Where a kernel finds a part of y as float32 lines: in y itself, or in a stage to be copied.
 struct View {
   float* data;
@@ -119,10 +129,10 @@ struct View {
   View at(int64_t offset) const { return {data + offset, stride, is_staged, streams}; }
 };
 
-// One line for each channel.
-inline View planes_of(const Image& y, const Region& part, float* stage, int64_t stage_stride) {
-  const bool is_whole_vectors = y.is_planar() && part.points.size() % kLanes == 0;
-  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors || y.streams)
+// One line for each channel. `is_whole_vectors` says that no group reaches past the tile.
+inline View planes_of(const Image& y, const Region& part, bool is_whole_vectors, float* stage,
+                      int64_t stage_stride) {
+  if (y.data.dtype != DType::kFloat32 || !y.is_planar() || !is_whole_vectors || y.streams)
     return {stage, stage_stride, true};
   return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
 }

@@ -1,0 +1,172 @@
+// A short way to nearest and linear taps, which treats edges like the interior. Each point is moved
+// into the image and reads the box of pixels there. With zero padding, its value then fades with
+// the distance that it was moved.
+//
+// So a linear point at an edge may read a pixel that is no tap of it, with a weight of 0. That is
+// right only for finite values: where a result comes out NaN, the Planner must make it again. Its
+// box is the same one.
+#pragma once
+
+#include "ops/grid_sample/planner.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+template <class S>
+constexpr bool kHasBoxes = S::kWidth <= 2;
+
+// A box along one axis.
+struct Side {
+  Ints start;
+  Floats fraction = {};
+  Floats fade = splat(1.0f);
+  Floats slope[2] = {splat(-1.0f), splat(1.0f)};  // of each pixel's weight, fade included
+  Floats rate;
+  Mask is_whole = splat(-1);  // not across the seam of a panorama
+};
+
+template <int kWidth>
+JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
+  Side side;
+  if (axis.padding == Padding::kWrap) {
+    const AxisTaps<kWidth> taps = locate_wrapped<kWidth>(axis, coordinate);
+    side.start = taps.index[0];
+    side.fraction = taps.weight[kWidth - 1];
+    side.rate = taps.rate;
+    side.is_whole = taps.index[kWidth - 1] >= side.start;
+    return side;
+  }
+  const bool fades = axis.padding == Padding::kZeros;
+  const Position position = fades ? Position{to_pixel(axis, coordinate), splat(axis.scale)}
+                                  : position_of<kWidth>(axis, coordinate);
+  const Floats pixel = kWidth == 1 ? round(position.pixel) : position.pixel;
+  const Floats inside = fades ? clamp(pixel, Floats{}, splat(axis.last)) : pixel;
+  side.start = to_ints(kWidth == 1 ? inside : min(inside, splat(max(axis.last - 1, 0.0f))));
+  side.fraction = inside - to_floats(side.start);
+  side.rate = position.rate;
+  if (fades) {
+    const Floats one = splat(1.0f), slide = floor(pixel) - to_floats(side.start);
+    side.fade =
+        kWidth == 1 ? keep_where(pixel == inside, one) : max(1 - abs(pixel - inside), Floats{});
+    side.slope[0] = keep_where(slide == -1, one) - keep_where(slide == 0, one);
+    side.slope[1] = keep_where(slide == 0, one) - keep_where(slide == 1, one);
+  }
+  return side;
+}
+
+// A group's box, for values and the gradient in x.
+template <class S>
+struct Box {
+  static constexpr int kSmallestSize = 1;
+
+  Ints corner;
+  Floats fade;
+  Floats fraction[S::kWidth == 1 ? 1 : S::kAxes];
+  uint32_t first;  // the group's first point in the tile
+
+  JAX_CANN_INLINE void keep(const Side (&sides)[S::kAxes]) {
+    Floats product = sides[0].fade;
+    JAX_CANN_UNROLL
+    for (int axis = 0; axis < S::kAxes; ++axis) {
+      if (axis > 0) product *= sides[axis].fade;
+      if constexpr (S::kWidth == 2) fraction[axis] = sides[axis].fraction;
+    }
+    fade = product;
+  }
+
+  JAX_CANN_INLINE void weigh(Floats (&weights)[S::kAxes][S::kWidth]) const {
+    if constexpr (S::kWidth == 2) {
+      JAX_CANN_UNROLL
+      for (int axis = 0; axis < S::kAxes; ++axis) {
+        weights[axis][1] = axis == 0 ? fade * fraction[0] : fraction[axis];
+        weights[axis][0] = (axis == 0 ? fade : splat(1.0f)) - weights[axis][1];
+      }
+    }
+  }
+};
+
+// A group's box, for the gradient in the grid.
+template <class S>
+struct SlopedBox {
+  // Along an axis of one pixel, a box reads that pixel twice, and its slopes would cancel.
+  static constexpr int kSmallestSize = 2;
+
+  Ints corner;
+  Floats weight[S::kAxes][2];
+  Floats slope[S::kAxes][2];
+  Floats rate[S::kAxes];
+  uint32_t first;
+
+  JAX_CANN_INLINE void keep(const Side (&sides)[S::kAxes]) {
+    JAX_CANN_UNROLL
+    for (int axis = 0; axis < S::kAxes; ++axis) {
+      weight[axis][1] = sides[axis].fade * sides[axis].fraction;
+      weight[axis][0] = sides[axis].fade - weight[axis][1];
+      slope[axis][0] = sides[axis].slope[0];
+      slope[axis][1] = sides[axis].slope[1];
+      rate[axis] = sides[axis].rate;
+    }
+  }
+};
+
+template <class S, class Item = Box<S>>
+class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
+ public:
+  // Returns those of `groups` that it took.
+  JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, GroupSet groups) {
+    if constexpr (kHasBoxes<S>) {
+      if (groups.empty() || !can_take(axes)) return {};
+      switch (axes[0].padding) {
+        case Padding::kZeros:
+          return find<Padding::kZeros>(axes, grid, groups);
+        case Padding::kBorder:
+          return find<Padding::kBorder>(axes, grid, groups);
+        case Padding::kReflection:
+          return find<Padding::kReflection>(axes, grid, groups);
+        case Padding::kWrap:
+          return find<Padding::kWrap>(axes, grid, groups);
+      }
+    }
+    return {};
+  }
+
+ private:
+  // A row must hold a box, and a float each pixel's position.
+  static JAX_CANN_INLINE bool can_take(const Axes<S>& axes) {
+    JAX_CANN_UNROLL
+    for (const Axis& axis : axes) {
+      if (axis.size < Item::kSmallestSize || axis.size > 1 << 24) return false;
+    }
+    return axes[0].size >= S::kWidth;
+  }
+
+  template <Padding kPadding>
+  __attribute__((noinline)) GroupSet find(const Axes<S>& given, const TileGrid<S>& grid,
+                                          GroupSet groups) {
+    Axis axes[S::kAxes];
+    JAX_CANN_UNROLL
+    for (int i = 0; i < S::kAxes; ++i) {
+      axes[i] = given[i];
+      axes[i].padding = kPadding;
+    }
+    Item* box = this->begin();
+    grid.for_each(groups, [&](int64_t group, int64_t first, auto& point) JAX_CANN_INLINE_LAMBDA {
+      Side sides[S::kAxes];
+      Ints corner = {};
+      Mask is_whole = splat(-1);
+      JAX_CANN_UNROLL
+      for (int i = 0; i < S::kAxes; ++i) {
+        sides[i] = side_of<S::kWidth>(axes[i], point[i]);
+        corner += i == 0 ? sides[i].start : sides[i].start * axes[i].stride;
+        is_whole &= sides[i].is_whole;
+      }
+      if (kPadding == Padding::kWrap && !all(is_whole)) return groups.remove(group);
+      box->corner = corner;
+      box->first = static_cast<uint32_t>(first);
+      box++->keep(sides);
+    });
+    this->end_at(box);
+    return groups;
+  }
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

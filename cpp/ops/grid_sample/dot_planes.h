@@ -1,0 +1,81 @@
+// Each tap's dot product with dy, in a channels-first image: each lane is a point.
+#pragma once
+
+#include "ops/grid_sample/passes.h"
+#include "ops/grid_sample/planar_plan.h"
+#include "ops/grid_sample/slopes.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// One pass's share of the dot products of the group that starts at `first`.
+template <class S, class P, class Fetch>
+JAX_CANN_INLINE void add_dots(const P& pass, bool is_first_pass, int64_t first, Fetch& fetch,
+                              Dots<S>* all_dots) {
+  Dots<S>& dots = all_dots[group_at(first)];
+  Dots<S> sums = {};
+  if (!is_first_pass) {
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) sums[tap] = dots[tap];
+  }
+  pass.for_each_plane(first, [&](auto* plane, const float* dy) JAX_CANN_INLINE_LAMBDA {
+    const Floats upstream = load(dy);
+    fetch(plane, [&](int tap, Floats values)
+                     JAX_CANN_INLINE_LAMBDA { sums[tap] = mul_add(values, upstream, sums[tap]); });
+  });
+  JAX_CANN_UNROLL
+  for (int tap = 0; tap < S::kTaps; ++tap) dots[tap] = sums[tap];
+}
+
+template <class S>
+using SlopePlan = PlanarPlan<S, SlopedBox<S>, Slopes<S>>;
+
+template <class S, class P>
+__attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,
+                                                     const SlopePlan<S>& plan, const P& given,
+                                                     bool is_first_pass, Dots<S>* dots) {
+  const P pass = given;
+  if constexpr (kHasWindows<S>) {
+    const WindowRows rows = rows_of_windows(planner);
+    for (const Window& window : plan.windows) {
+      const WindowFetcher<S> fetch(window, rows);
+      add_dots<S>(pass, is_first_pass, window.first, fetch, dots);
+    }
+  }
+  if constexpr (kHasBoxes<S>) {
+    for (const SlopedBox<S>& box : plan.boxes) {
+      auto fetch = box_fetcher(planner, box.corner);
+      add_dots<S>(pass, is_first_pass, box.first, fetch, dots);
+    }
+  }
+}
+
+template <class S, class T>
+__attribute__((noinline)) void dot_planned(const Planner<S>& planner, const SlopePlan<S>& plan,
+                                           const Pass<T>& given, bool is_first_pass,
+                                           Dots<S>* dots) {
+  const Pass<T> pass = given;
+  for (const int64_t group : plan.planned) {
+    with_fetcher(planner, plan.groups[group], [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
+      add_dots<S>(pass, is_first_pass, plan.grid.first_of(group), fetch, dots);
+    });
+  }
+}
+
+template <class S>
+JAX_CANN_INLINE void dots_from_planes(const Job<S>& job, const SlopePlan<S>& plan, Range channels,
+                                      Dots<S>* dots) {
+  const Region part = {channels, plan.points};
+  alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
+  const View dy = planes_of(job.y, part, plan.is_whole_vectors(), stage, S::kTilePoints);
+  if (!plan.is_whole_vectors()) {
+    for (int c = 0; c < kPlanesPerPass; ++c) store(stage + c * S::kTilePoints, Floats{});
+  }
+  if (dy.is_staged) read_planes(job.y, part, stage, dy.stride);
+  with_pass(job, part, dy, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
+    dot_windows_and_boxes(job.planner, plan, pass, channels.begin == 0, dots);
+    if (!plan.planned.empty())
+      dot_planned(job.planner, plan, pass.general(), channels.begin == 0, dots);
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

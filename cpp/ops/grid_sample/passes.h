@@ -1,0 +1,86 @@
+// The order in which the two kernels that read x cover the planes of a channels-first image.
+#pragma once
+
+#include <new>
+
+#include "ops/grid_sample/walk.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Channels that share one pass over a plan. More would exceed the cache's associativity when
+// planes are a power of two apart.
+constexpr int64_t kPlanesPerPass = 4;
+// Each pass covers this many tiles, so that it streams through its planes instead of sipping them.
+constexpr int64_t kTilesPerPass = 16;
+
+// Makes a `Tile(job, points)` for each tile of the run, and calls its `add(job, channels)` for each
+// pass in order.
+template <class S, class Tile>
+void for_each_pass(const Job<S>& job, Range run) {
+  static_assert(std::is_trivially_destructible_v<Tile>);
+  const Range channels = {0, job.params.channels};
+  const int64_t count = channels.size() <= kPlanesPerPass
+                            ? 1
+                            : least(kTilesPerPass, ceil_div(run.size(), S::kTilePoints));
+  alignas(Tile) char one[sizeof(Tile)];
+  const Scratch many(count > 1 ? count * sizeof(Tile) : 0);
+  Tile* const tiles = count > 1 ? many.as<Tile>() : reinterpret_cast<Tile*>(one);
+  for_each_piece(run, count * S::kTilePoints, [&](Range sheet) {
+    for_each_piece(channels, kPlanesPerPass, [&](Range pass) {
+      Tile* tile = tiles;
+      for_each_piece(sheet, S::kTilePoints, [&](Range points) {
+        if (pass.begin == 0) new (tile) Tile(job, points);
+        tile++->add(job, pass);
+      });
+    });
+  });
+}
+
+// A few planes of x, and the same channels of a tile of y.
+template <class T, bool kIsSingle = false>
+struct Pass {
+  const T* planes;
+  int64_t plane_stride;
+  int64_t channels;
+  float* y;
+  int64_t y_stride;
+  int64_t lead;  // the pixel to ask for at the tile's first point, or 0 for none
+
+  Pass<T> general() const { return {planes, plane_stride, channels, y, y_stride, lead}; }
+
+  // Calls `body(plane, y)` for each channel, with y at the tile's point `first`.
+  template <class Body>
+  JAX_CANN_INLINE void for_each_plane(int64_t first, Body body) const {
+    const T* plane = planes;
+    float* values = y + first;
+    int64_t left = kIsSingle ? 1 : channels;
+    do {
+      prefetch(values, kStreamAhead);
+      if (lead != 0) prefetch(plane, lead + first);
+      body(plane, values);
+      values += y_stride;
+      plane += plane_stride;
+    } while (--left != 0);
+  }
+};
+
+// Calls `body(pass)`. One channel of float32 has code of its own, whose loops spill no registers.
+template <class S, class Body>
+JAX_CANN_INLINE void with_pass(const Job<S>& job, const Region& part, const View& y, Body body) {
+  // Where y is as large as x, the grid is most likely a flow, which reads x nearly in order. Asking
+  // for all of it some lines early leaves no gaps where the flow bends.
+  constexpr int64_t kLeadLines = 6;
+  const int64_t lead = job.params.points == job.params.pixels
+                           ? part.points.begin + kLeadLines * job.planner.axes().back().stride
+                           : 0;
+  const int64_t stride = job.x.channel_stride, channels = part.channels.size();
+  with_type(job.x.at(part.channels.begin, 0), [&](auto* planes) JAX_CANN_INLINE_LAMBDA {
+    using T = std::remove_pointer_t<decltype(planes)>;
+    if constexpr (std::is_same_v<T, float> && S::kTaps <= 4) {
+      if (channels == 1) return body(Pass<T, true>{planes, stride, 1, y.data, y.stride, lead});
+    }
+    body(Pass<T>{planes, stride, channels, y.data, y.stride, lead});
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,40 @@
+// The plan of a tile in a channels-first image. Each group goes the cheapest way that is open to
+// it: as a window, as a box, or by the Planner.
+#pragma once
+
+#include "ops/grid_sample/boxes.h"
+#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/windows.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+template <class S, class BoxItem, class Group>
+struct PlanarPlan {
+  JAX_CANN_INLINE PlanarPlan(const Job<S>& job, Range points)
+      : points(points), grid(job.params, job.entry, points, Tail::kOverlaps) {
+    const GroupSet rest = grid.groups() - windows.take(job.planner.axes(), grid);
+    boxed = boxes.take(job.planner.axes(), grid, rest);
+    planned = rest - boxed;
+    if (!planned.empty()) job.planner.plan(grid, planned, groups);
+  }
+
+  // For when the boxes gave a NaN.
+  void plan_boxes(const Planner<S>& planner) {
+    planner.plan(grid, boxed, groups);
+    planned = planned + boxed;
+    boxed = {};
+  }
+
+  // Whether no group reaches past the tile.
+  bool is_whole_vectors() const { return points.size() >= kLanes; }
+
+  Range points;
+  GroupSet boxed;
+  GroupSet planned;
+  TileGrid<S> grid;
+  Windows<S> windows;
+  Boxes<S, BoxItem> boxes;
+  Group groups[S::kTileGroups];
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

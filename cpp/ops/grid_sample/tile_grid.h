@@ -1,0 +1,115 @@
+// The coordinates of a tile's points, in groups of kLanes.
+#pragma once
+
+#include "ops/grid_sample/plan.h"
+#include "simd/shuffle.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Some of a tile's groups. It is its own iterator, over their numbers in order.
+struct GroupSet {
+  uint64_t bits;
+
+  static GroupSet first(int64_t count) { return {~uint64_t{0} >> (64 - count)}; }
+
+  bool empty() const { return bits == 0; }
+  void remove(int64_t group) { bits &= ~(uint64_t{1} << group); }
+  GroupSet operator+(GroupSet other) const { return {bits | other.bits}; }
+  GroupSet operator-(GroupSet other) const { return {bits & ~other.bits}; }
+
+  GroupSet begin() const { return *this; }
+  GroupSet end() const { return {0}; }
+  bool operator!=(GroupSet other) const { return bits != other.bits; }
+  int64_t operator*() const { return __builtin_ctzll(bits); }
+  void operator++() { bits &= bits - 1; }
+};
+
+// Up to kCapacity items, which start out undefined.
+template <class T, int kCapacity>
+class List {
+ public:
+  List() {}
+  List(const List&) = delete;
+
+  T* begin() { return items_; }
+  const T* begin() const { return items_; }
+  const T* end() const { return end_; }
+  bool empty() const { return end_ == items_; }
+  void end_at(T* end) { end_ = end; }
+
+ private:
+  T* end_ = items_;
+  T items_[kCapacity];
+};
+
+template <int kAxes>
+JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[kAxes]) {
+  prefetch_run(source, kStreamAhead * kAxes, kLanes * kAxes);
+  load_unzipped(source, coordinates);
+}
+
+// The number of the group whose first point this is.
+constexpr int64_t group_at(uint64_t first) { return (first + kLanes - 1) / kLanes; }
+
+// How a tile that is no multiple of kLanes fills its last group.
+enum class Tail {
+  kRepeats,   // with its last point
+  kOverlaps,  // with points of the group before, if there is one, so that nothing need be copied
+};
+
+template <class S>
+class TileGrid {
+ public:
+  static_assert(S::kTileGroups <= 64);
+
+  JAX_CANN_INLINE TileGrid(const GridSample& params, int64_t entry, Range points, Tail tail)
+      : count_(points.size()),
+        last_start_((tail == Tail::kOverlaps ? most(count_, kLanes) : round_up(count_, kLanes)) -
+                    kLanes) {
+    const int64_t first = params.grid_batch.slice_of(entry) * params.points + points.begin;
+    const Elements grid = params.grid + first * S::kAxes;
+    const bool is_usable = grid.dtype == DType::kFloat32 && last_start_ + kLanes == count_;
+    coordinates_ = is_usable ? static_cast<float*>(grid.data) : copy(grid);
+  }
+  TileGrid(const TileGrid&) = delete;
+
+  int64_t count() const { return count_; }
+  GroupSet groups() const { return GroupSet::first(ceil_div(count_, kLanes)); }
+  int64_t first_of(int64_t group) const { return least(group * kLanes, last_start_); }
+  const float* coordinates() const { return coordinates_; }
+
+  // Calls `body(group, first_point, coordinates)`.
+  template <class Body>
+  JAX_CANN_INLINE void for_each(GroupSet groups, Body body) const {
+    const float* const all = coordinates_;
+    const int64_t last_start = last_start_;
+    for (const int64_t group : groups) {
+      const int64_t first = least(group * kLanes, last_start);
+      Floats coordinates[S::kAxes];
+      read_group(all + first * S::kAxes, coordinates);
+      body(group, first, coordinates);
+    }
+  }
+
+ private:
+  __attribute__((noinline)) const float* copy(Elements grid) {
+    const int64_t used = count_ * S::kAxes;
+    with_type(grid, [&](const auto* data) {
+      for (int64_t i = 0; i < used; i += kLanes) {
+        prefetch(data, i + kStreamAhead * S::kAxes);
+        store(copy_ + i, load_first(data + i, used - i));
+      }
+    });
+    for (int64_t i = used; i < (last_start_ + kLanes) * S::kAxes; ++i) {
+      copy_[i] = copy_[i - S::kAxes];
+    }
+    return copy_;
+  }
+
+  int64_t count_;
+  int64_t last_start_;
+  const float* coordinates_;
+  float copy_[S::kTilePoints * S::kAxes];
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

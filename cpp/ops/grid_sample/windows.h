@@ -1,0 +1,218 @@
+// Groups whose points step along a row at about a pixel each, as in optical flow. Each point then
+// lies less than a pixel from its place in a straight run of pixels, and plain loads around that
+// run hold every tap.
+//
+// Along an axis, a point reads the S::kWidth - 1 pixels centred on its place, and then one far
+// pixel on the side that it leans to. Taps are numbered in that order.
+#pragma once
+
+#include "ops/grid_sample/planner.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// In a volume, or for one tap, the loads outnumber those of a gather.
+template <class S>
+constexpr bool kHasWindows = S::kAxes == 2 && S::kWidth > 1;
+
+struct Window {
+  Floats leans[2];                // from each point's place to the point, in pixels
+  uint32_t runs[kRunsPerVector];  // the first pixel of each
+  uint32_t first;                 // the group's first point in the tile
+};
+
+template <class S>
+class Windows : public List<Window, S::kTileGroups> {
+ public:
+  // Returns the groups that it took. Their windows lie inside the image, so padding plays no part.
+  JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid) {
+    if constexpr (kHasWindows<S>) {
+      if (grid.count() >= kFewestPoints) return find(axes, grid);
+    }
+    return {};
+  }
+
+ private:
+  static constexpr int kTileRuns = S::kTilePoints / kRunLanes;
+  // A small grid has short rows, which few groups lie within.
+  static constexpr int kFewestPoints = most(kLanes * kRunLanes, 128);
+  static constexpr float kMargin = S::kWidth / 2;
+  // Up to here a float holds half pixels, and so a lean has the bits of the Planner's fraction.
+  static constexpr int32_t kLargestSize = 1 << 22;
+
+  struct Places {
+    float shifted[2][kTileRuns];  // of each run's first point, plus the axis's shift
+    uint32_t pixels[kTileRuns];
+  };
+
+  __attribute__((noinline)) GroupSet find(const Axes<S>& axes, const TileGrid<S>& grid) {
+    const float highest[2] = {axes[0].last - kMargin - (kRunLanes - 1), axes[1].last - kMargin};
+    if (min(highest[0], highest[1]) < kMargin || most(axes[0].size, axes[1].size) > kLargestSize) {
+      return {};
+    }
+    Places places;
+    const float* const coordinates = grid.coordinates();
+    const int64_t runs = grid.count() / kLanes * kRunsPerVector;
+    uint64_t likely = 0;
+    for (int64_t next = 0; next < runs; next += kLanes) {
+      const int64_t run = least(next, runs - kLanes);
+      likely |= uint64_t{place_runs(axes, highest, coordinates, run, places)} << run;
+    }
+
+    GroupSet taken = groups_with_every_run(likely);
+    const Floats steps = to_floats(lane_numbers() & (kRunLanes - 1));
+    const Axis x = axes[0], y = axes[1];
+    Window* window = this->begin();
+    for (const int64_t group : taken) {
+      const int64_t run = group * kRunsPerVector;
+      Floats points[2];
+      read_group(coordinates + group * kLanes * 2, points);
+      const Floats lean_x =
+          (points[0] + x.offset) * x.scale - (splat_runs(places.shifted[0] + run) + steps);
+      const Floats lean_y = (points[1] + y.offset) * y.scale - splat_runs(places.shifted[1] + run);
+      window->leans[0] = lean_x;
+      window->leans[1] = lean_y;
+      std::memcpy(window->runs, places.pixels + run, sizeof window->runs);
+      window->first = static_cast<uint32_t>(group * kLanes);
+      // Compared as integers, NaN is larger than any number.
+      const Ints largest = max(bits_as<Ints>(abs(lean_x)), bits_as<Ints>(abs(lean_y)));
+      if (__builtin_expect(all(bits_as<Floats>(largest) < 1), true)) {
+        ++window;
+      } else {
+        taken.remove(group);
+      }
+    }
+    this->end_at(window);
+    return taken;
+  }
+
+  // Places kLanes runs by their two ends alone. Returns a bit for each run whose ends fit.
+  static JAX_CANN_INLINE uint32_t place_runs(const Axes<S>& axes, const float (&highest)[2],
+                                             const float* coordinates, int64_t run,
+                                             Places& places) {
+    const float* const source = coordinates + 2 * run * kRunLanes;
+    Floats heads[2], tails[2];
+    gather<2>([&](int i) JAX_CANN_INLINE_LAMBDA { return source + 2 * i * kRunLanes; }, heads);
+    gather<2>([&](int i) JAX_CANN_INLINE_LAMBDA { return source + 2 * ((i + 1) * kRunLanes - 1); },
+              tails);
+    Mask fits = splat(-1);
+    Floats place[2];
+    JAX_CANN_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Floats head = to_pixel(axes[i], heads[i]);
+      const Floats tail = to_pixel(axes[i], tails[i]) - (i == 0 ? kRunLanes - 1.0f : 0);
+      place[i] = clamp(round((head + tail) * 0.5f), splat(kMargin), splat(highest[i]));
+      fits &= max(abs(head - place[i]), abs(tail - place[i])) < 1;
+      store(places.shifted[i] + run, place[i] + axes[i].shift);
+    }
+    write_as(places.pixels + run, to_ints(place[0]) + to_ints(place[1]) * axes[1].stride);
+    return sign_bits(fits);
+  }
+
+  static GroupSet groups_with_every_run(uint64_t runs) {
+    if constexpr (kRunsPerVector == 1) return {runs};
+    uint64_t groups = 0;
+    for (int group = 0; group < S::kTileGroups; ++group, runs >>= 2) {
+      groups |= (runs & runs >> 1 & 1) << group;
+    }
+    return {groups};
+  }
+};
+
+// Weights and slopes in a window's order of taps. A point that leans back is the mirror image of
+// one that leans forward.
+JAX_CANN_INLINE void weigh_lean(Floats lean, AxisTaps<2>& taps) {
+  taps.weight[1] = abs(lean);
+  taps.weight[0] = 1 - taps.weight[1];
+  taps.slope[1] = flip_where_negative(lean, splat(1.0f));
+  taps.slope[0] = -taps.slope[1];
+}
+
+JAX_CANN_INLINE void weigh_lean(Floats lean, AxisTaps<4>& taps) {
+  weigh_cubic(abs(lean), taps);
+  const auto mirror = [&](Floats(&values)[4]) JAX_CANN_INLINE_LAMBDA {
+    const Floats before = select_negative(lean, values[2], values[0]);
+    values[2] = select_negative(lean, values[0], values[2]);
+    values[0] = before;
+  };
+  mirror(taps.weight);
+  mirror(taps.slope);
+  JAX_CANN_UNROLL
+  for (Floats& slope : taps.slope) slope = flip_where_negative(lean, slope);
+}
+
+// Fills all but the footprint.
+template <class S>
+JAX_CANN_INLINE void weigh_window(const Axes<S>& axes, const Window& window, Slopes<S>& plan) {
+  AxisTaps<S::kWidth> taps[2];
+  JAX_CANN_UNROLL
+  for (int axis = 0; axis < 2; ++axis) {
+    weigh_lean(window.leans[axis], taps[axis]);
+    taps[axis].rate = splat(axes[axis].scale);
+  }
+  plan.weigh(taps);
+}
+
+struct WindowRows {
+  int64_t stride;
+  int64_t ahead;  // from a window's centre to the last row of one in a later tile
+};
+
+template <class S>
+JAX_CANN_INLINE WindowRows rows_of_windows(const Planner<S>& planner) {
+  const int64_t stride = planner.axes()[1].stride;
+  return {stride, planner.lines_ahead() + S::kWidth / 2 * stride};
+}
+
+// A fetcher, as in fetch.h.
+template <class S>
+class WindowFetcher {
+ public:
+  JAX_CANN_INLINE WindowFetcher(const Window& window, WindowRows rows)
+      : leans_{window.leans[0], window.leans[1]},
+        first_run_(window.runs[0]),
+        to_last_run_(window.runs[kRunsPerVector - 1] - first_run_),
+        rows_(rows) {}
+
+  template <class T, class Use>
+  JAX_CANN_INLINE void operator()(const T* plane, Use use) const {
+    const T* const centre = plane + first_run_;
+    prefetch(centre, rows_.ahead);
+    Floats taps[kWidth], before[kWidth];
+    JAX_CANN_UNROLL
+    for (int row = 0; row < kWidth; ++row) {
+      const bool is_far = row == kWidth - 1;
+      if (is_far) fetch_row(centre - kReach * rows_.stride, before);
+      fetch_row(centre + (row + 1 - kReach) * rows_.stride, taps);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < kWidth; ++k) {
+        use(row * kWidth + k, is_far ? select_negative(leans_[1], before[k], taps[k]) : taps[k]);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWidth = S::kWidth, kReach = kWidth / 2;
+
+  // Every other column is loaded, and those between are shuffled from them.
+  template <class T>
+  JAX_CANN_INLINE void fetch_row(const T* centre, Floats (&taps)[kWidth]) const {
+    Floats columns[kWidth + 1];
+    JAX_CANN_UNROLL
+    for (int k = 0; k <= kWidth; k += 2) {
+      columns[k] = in_register(load_runs([&](int run) JAX_CANN_INLINE_LAMBDA {
+        return centre + run * to_last_run_ + k - kReach;
+      }));
+      if (k > 0) columns[k - 1] = shuffle<in_quads<1, 2, 5, 6>>(columns[k - 2], columns[k]);
+    }
+    JAX_CANN_UNROLL
+    for (int k = 1; k < kWidth; ++k) taps[k - 1] = columns[k];
+    taps[kWidth - 1] = select_negative(leans_[0], columns[0], columns[kWidth]);
+  }
+
+  Floats leans_[2];
+  int64_t first_run_;
+  int64_t to_last_run_;
+  WindowRows rows_;
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,101 @@
+"""Grids that follow the rows of the image, which the native kernels read by shorter ways."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import jax_cann
+from tests.grid_sample.test_against_pytorch import LAYOUTS, PADDINGS, STENCILS, check
+from tests.support import (
+    assert_close,
+    assert_independent_of_threads,
+    normal,
+    on_each_instruction_set,
+    with_gradients,
+)
+
+
+def flow(sizes, step=1 / 64):
+    """Pixel positions, x first, that wander up to two pixels from their own, in whole steps."""
+    own = np.moveaxis(np.indices(sizes)[::-1], 0, -1)
+    waves = np.sin(own.sum(-1, keepdims=True) / (15 + 4 * np.arange(len(sizes))))
+    return (own + step * np.round(2 * waves / step))[None]
+
+
+def normalized(pixels, sizes):
+    """Off the whole and half pixels, where float64 might pick other taps."""
+    return ((2 * (pixels + 2**-8) + 1) / sizes[::-1] - 1).astype(np.float32)
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+def in_pixels(dy, x, pixels, interpolation, padding, lowering):
+    def sample(x, pixels):
+        return jax_cann.grid_sample(
+            x, pixels, interpolation, padding, normalized=False, lowering=lowering
+        )
+
+    return with_gradients(sample, dy, x, pixels)
+
+
+def assert_lowerings_agree(dy, x, pixels, interpolation, padding):
+    """NaN must be in the same places."""
+    arguments = dy, x, pixels.astype(np.float32), interpolation, padding
+    expected = in_pixels(*arguments, "jax")
+    for name, results in on_each_instruction_set(lambda: in_pixels(*arguments, "native")):
+        assert_close(results, expected, name)
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "float32"), (3, "bfloat16"), (9, "float32")])
+@pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
+def test_a_flow_that_leaves_the_image(torch, axes, interpolation, channels, dtype, padding):
+    sizes = (64, 128) if axes == 2 else (4, 8, 64)
+    # Rows and tiles end at odd places.
+    grid = normalized(flow(sizes), sizes)[..., :-3, :-5, :]
+    x = normal(0, (1, channels, *sizes), dtype)
+    check(torch, "native", x, grid, (interpolation, padding, False), LAYOUTS[:2] + LAYOUTS[3:])
+
+
+@pytest.mark.parametrize("padding", [*PADDINGS, "wrap"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
+@pytest.mark.usefixtures("quick_compilation")
+def test_holes_reach_only_the_points_that_read_them(interpolation, padding):
+    sizes = (23, 61)
+    shape = (1, 5 if padding == "border" else 1, *sizes)
+    x, dy, pixels = normal(0, shape), normal(1, shape), flow(sizes, step=1 / 4)
+    assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+
+    holes = np.random.default_rng(2).random((2, *shape)) < 0.02
+    x[holes[0]] = x[..., 1, ::7] = x[..., ::5, -2] = dy[holes[1]] = np.nan
+    assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.usefixtures("quick_compilation")
+def test_one_point_that_strays_from_its_row(interpolation):
+    sizes = (40, 64)
+    pixels = flow(sizes, step=1 / 4)
+    strays = [1, -1, 1.25, -1.25, 3, 1e30, np.nan, np.inf]
+    for row, stray in enumerate(strays * 4):
+        pixels[0, 4 + row, 17 + row % 6, row // len(strays) % 2] += stray
+    x, dy = normal(0, (1, 2, *sizes)), normal(1, (1, 2, *sizes))
+    assert_lowerings_agree(dy, x, pixels, interpolation, "zeros")
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_points_outside_give_positive_zero(backend, interpolation):
+    grid = np.full((1, 3, 11, 2), 5, np.float32)
+    y = jax_cann.grid_sample(
+        -np.ones((1, 2, 4, 4), np.float32), grid, interpolation, lowering=backend
+    )
+    assert not np.asarray(y).view(np.uint32).any()
+
+
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("channels", [1, 9])
+def test_the_same_bits_on_any_number_of_threads(interpolation, channels):
+    sizes = (131, 203)
+    x, pixels = normal(0, (1, channels, *sizes)), flow(sizes).astype(np.float32)
+    assert_independent_of_threads(lambda: in_pixels(x, x, pixels, interpolation, "zeros", "native"))
