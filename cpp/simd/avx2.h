@@ -10,6 +10,9 @@ namespace jax_cann::JAX_CANN_ISA {
 constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 
 JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+// vector.h's, which GCC makes two instructions of when `b` is a constant.
+JAX_CANN_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+JAX_CANN_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 JAX_CANN_INLINE Floats round(Floats a) { return _mm256_round_ps(a, kToNearest); }
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm256_floor_ps(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm256_movemask_ps(bits_as<Floats>(a)); }

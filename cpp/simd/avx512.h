@@ -22,6 +22,8 @@ constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 constexpr int kDownward = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
 
 JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
+JAX_CANN_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
+JAX_CANN_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 JAX_CANN_INLINE Floats round(Floats a) { return _mm512_roundscale_ps(a, kToNearest); }
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm512_roundscale_ps(a, kDownward); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm512_movepi32_mask(bits_as<__m512i>(a)); }

@@ -40,7 +40,7 @@ JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
                                   : position_of<kWidth>(axis, coordinate);
   const Floats pixel = kWidth == 1 ? round(position.pixel) : position.pixel;
   const Floats inside = fades ? clamp(pixel, Floats{}, splat(axis.last)) : pixel;
-  side.start = to_ints(kWidth == 1 ? inside : min(inside, splat(max(axis.last - 1, 0.0f))));
+  side.start = to_ints(kWidth == 1 ? inside : min(inside, splat(axis.last_pair)));
   side.fraction = inside - to_floats(side.start);
   side.rate = position.rate;
   if (fades) {

@@ -23,6 +23,8 @@ struct Axis {
   float last;
   // The same, or less, where a float cannot hold the pixels next to it.
   float exact_last;
+  // Where the last pair of neighbours starts.
+  float last_pair;
   Padding padding;
   bool align_corners;
   bool normalized;
@@ -41,6 +43,7 @@ inline Axis axis_of(const GridSample& params, int index) {
           params.normalized && !params.align_corners ? 0.5f : 0.0f,
           last < kLargestIndex ? last : kLargestIndex,
           static_cast<float>(least(size - 1, 1 << 24)),
+          static_cast<float>(most(size - 2, 0)),
           params.padding,
           params.align_corners,
           params.normalized};
