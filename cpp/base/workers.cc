@@ -6,6 +6,9 @@
 #include <memory>
 #include <thread>
 #include <utility>
+#include <vector>
+
+#include "base/memory.h"
 
 #if defined(__linux__)
 #include <sched.h>
@@ -19,7 +22,7 @@ namespace {
 
 // Waking a thread takes some tens of microseconds.
 constexpr double kCyclesPerThread = 100e3;
-constexpr double kCyclesPerClaim = 20e3;
+constexpr double kCyclesPerClaim = 8e3;
 
 // XLA flushes denormals. Doing so on every thread keeps results independent of who ran what.
 class FlushDenormals {
@@ -55,41 +58,52 @@ void finish_streaming_stores() {
 #endif
 }
 
+// A thread's own part of a loop.
+struct alignas(kCacheLine) Share {
+  std::atomic<int64_t> next;
+  int64_t end;
+
+  // Long ranges first, which stream through memory; short ones last, so that threads finish
+  // together.
+  Range claim(int64_t smallest) {
+    int64_t begin = next.load(std::memory_order_relaxed), stop;
+    do {
+      if (begin == end) return {end, end};
+      stop = least(end, begin + most(smallest, (end - begin) / 2));
+    } while (!next.compare_exchange_weak(begin, stop, std::memory_order_relaxed));
+    return {begin, stop};
+  }
+};
+
 // Shared with the helpers, which may start after the loop has returned. They then claim nothing,
 // and so never touch `body`.
-struct Job {
-  int64_t count;
+struct Loop {
+  std::vector<Share> shares;
   int64_t smallest_claim;
-  int threads;
   const void* body;
   void (*invoke)(const void*, Range);
 
-  std::atomic<int64_t> next{0};
   std::atomic<int64_t> finished{0};
   std::atomic<bool> failed{false};
   std::exception_ptr failure;
 
-  // Long ranges first, so that threads stream through memory far apart; short ones last, so that
-  // they finish together.
-  Range claim() {
-    int64_t begin = next.load(std::memory_order_relaxed), end;
-    do {
-      end = least(count, begin + most(smallest_claim, (count - begin) / (2 * threads)));
-    } while (!next.compare_exchange_weak(begin, end, std::memory_order_relaxed));
-    return {begin, end};
-  }
-
-  void work() {
+  // A thread starts on its own share, and then helps the others. So threads work far apart, and
+  // each meets the data that an earlier loop left in its cache.
+  void work(size_t thread) {
     FlushDenormals flush;
-    for (Range range = claim(); range.size() > 0; range = claim()) {
-      try {
-        if (!failed.load(std::memory_order_relaxed)) invoke(body, range);
-      } catch (...) {
-        if (!failed.exchange(true)) failure = std::current_exception();
+    int64_t done = 0;
+    for (size_t i = 0; i < shares.size(); ++i) {
+      Share& share = shares[(thread + i) % shares.size()];
+      for (Range range; (range = share.claim(smallest_claim)).size() > 0; done += range.size()) {
+        try {
+          if (!failed.load(std::memory_order_relaxed)) invoke(body, range);
+        } catch (...) {
+          if (!failed.exchange(true)) failure = std::current_exception();
+        }
       }
-      finish_streaming_stores();
-      finished.fetch_add(range.size(), std::memory_order_release);
     }
+    finish_streaming_stores();
+    finished.fetch_add(done, std::memory_order_release);
   }
 };
 
@@ -119,21 +133,25 @@ void Workers::run(int64_t count, double cycles_each, const void* body,
     invoke(body, {0, count});
     return finish_streaming_stores();
   }
-  const auto job = std::make_shared<Job>();
-  job->count = count;
-  job->smallest_claim = 1 + static_cast<int64_t>(kCyclesPerClaim / cycles_each);
-  job->threads = threads;
-  job->body = body;
-  job->invoke = invoke;
+  const auto loop = std::make_shared<Loop>();
+  loop->shares = std::vector<Share>(threads);
+  for (int thread = 0; thread < threads; ++thread) {
+    loop->shares[thread].next = count * thread / threads;
+    loop->shares[thread].end = count * (thread + 1) / threads;
+  }
+  loop->smallest_claim = 1 + static_cast<int64_t>(kCyclesPerClaim / cycles_each);
+  loop->body = body;
+  loop->invoke = invoke;
   try {
-    for (int helper = 1; helper < threads; ++helper) schedule_([job] { job->work(); });
+    for (int helper = 1; helper < threads; ++helper)
+      schedule_([loop, helper] { loop->work(helper); });
   } catch (const std::bad_alloc&) {
     // Helpers that did start are using `body`, so finish the loop with those.
   }
-  job->work();
+  loop->work(0);
   // Wait for claimed ranges, never for helpers: the pool may be busy with callers like this one.
-  while (job->finished.load(std::memory_order_acquire) < count) std::this_thread::yield();
-  if (job->failure) std::rethrow_exception(std::exchange(job->failure, nullptr));
+  while (loop->finished.load(std::memory_order_acquire) < count) std::this_thread::yield();
+  if (loop->failure) std::rethrow_exception(std::exchange(loop->failure, nullptr));
 }
 
 }  // namespace jax_cann
