@@ -1,7 +1,6 @@
 #include "base/batch.h"
 
 #include <cstddef>
-#include <utility>
 
 namespace jax_cann {
 
@@ -12,11 +11,12 @@ int64_t product(const Shape& shape) {
   return static_cast<int64_t>(count);
 }
 
-BatchMap::BatchMap(Shape batch, Shape own)
-    : batch_(std::move(batch)),
-      own_(std::move(own)),
-      entries_(product(batch_)),
-      slices_(product(own_)) {}
+BatchMap::BatchMap(const Shape& batch, const Shape& own)
+    : entries_(product(batch)), slices_(product(own)) {
+  if (slices_ == entries_) return;
+  batch_ = batch;
+  own_ = own;
+}
 
 int64_t BatchMap::shared_slice_of(int64_t entry) const {
   int64_t slice = 0, stride = 1;

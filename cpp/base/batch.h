@@ -15,7 +15,7 @@ int64_t product(const Shape& shape);
 // broadcasting; other divisors give each device its own copy of a shared operand.
 class BatchMap {
  public:
-  BatchMap(Shape batch, Shape own);
+  BatchMap(const Shape& batch, const Shape& own);
 
   int64_t entries() const { return entries_; }
   int64_t slices() const { return slices_; }
@@ -34,6 +34,7 @@ class BatchMap {
   int64_t shared_slice_of(int64_t entry) const;
   int64_t shared_entry_of(int64_t slice, int64_t sharer) const;
 
+  // Kept only where slices are shared.
   Shape batch_;
   Shape own_;
   int64_t entries_;

@@ -39,7 +39,7 @@ struct Corners {
 };
 
 // Calls `body(row, start)` for each row of a box, whose first taps lie at `start` plus the corners.
-template <class S, class T, class Body>
+template <bool kPrefetches = true, class S, class T, class Body>
 JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, int64_t corner, const T* plane,
                                   Body body) {
   JAX_CANN_UNROLL
@@ -48,19 +48,20 @@ JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, int64_t corner, con
     // Hides the sum, or the compiler keeps a pointer for each row and lane, and spills them.
     asm("" : "+r"(start));
     // Most grids come back for the next lines of each slice.
-    if (row % S::kWidth == S::kWidth - 1) prefetch(start + corner, planner.lines_ahead());
+    if (kPrefetches && row % S::kWidth == S::kWidth - 1)
+      prefetch(start + corner, planner.lines_ahead());
     body(row, start);
   }
 }
 
 // For a channels-first image, with one point in each lane, `fetcher(plane, use)` calls
 // `use(tap, values)` for each of a group's taps.
-template <class S>
+template <bool kPrefetches = true, class S>
 JAX_CANN_INLINE auto box_fetcher(const Planner<S>& planner, const Ints& corner) {
   return [&planner, corners = Corners(corner)](const auto* plane,
                                                auto use) mutable JAX_CANN_INLINE_LAMBDA {
     corners.hide();
-    for_each_row(
+    for_each_row<kPrefetches>(
         planner, corners.pixel[0], plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
           Floats values[S::kWidth];
           gather<S::kWidth>(

@@ -39,6 +39,9 @@ void for_each_pass(const Job<S>& job, Range run) {
 // A few planes of x, and the same channels of a tile of y.
 template <class T, bool kIsSingle = false>
 struct Pass {
+  // The hardware keeps up with one plane.
+  static constexpr bool kPrefetches = !kIsSingle;
+
   const T* planes;
   int64_t plane_stride;
   int64_t channels;
@@ -55,7 +58,7 @@ struct Pass {
     float* values = y + first;
     int64_t left = kIsSingle ? 1 : channels;
     do {
-      prefetch(values, kStreamAhead);
+      if constexpr (kPrefetches) prefetch(values, kStreamAhead);
       if (lead != 0) prefetch(plane, lead + first);
       body(plane, values);
       values += y_stride;
@@ -77,7 +80,8 @@ JAX_CANN_INLINE void with_pass(const Job<S>& job, const Region& part, const View
   with_type(job.x.at(part.channels.begin, 0), [&](auto* planes) JAX_CANN_INLINE_LAMBDA {
     using T = std::remove_pointer_t<decltype(planes)>;
     if constexpr (std::is_same_v<T, float> && S::kTaps <= 4) {
-      if (channels == 1) return body(Pass<T, true>{planes, stride, 1, y.data, y.stride, lead});
+      if (job.params.channels == 1)
+        return body(Pass<T, true>{planes, stride, 1, y.data, y.stride, lead});
     }
     body(Pass<T>{planes, stride, channels, y.data, y.stride, lead});
   });

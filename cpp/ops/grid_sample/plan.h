@@ -11,8 +11,11 @@ struct Stencil {
   static constexpr int kAxes = kAxesValue;
   static constexpr int kWidth = kWidthValue;
   static constexpr int kTaps = kWidth * kWidth * (kAxes == 3 ? kWidth : 1);
-  // A tile's plan takes about a third of the first-level cache.
-  static constexpr int kTilePoints = kTaps <= 8 ? 256 : kTaps <= 16 ? 128 : 32;
+  // A tile's plan fits the first-level cache, and its groups fit the bits of a GroupSet.
+  static constexpr int kTilePoints = least(64 * kLanes, kTaps <= 4    ? 512
+                                                        : kTaps <= 8  ? 256
+                                                        : kTaps <= 16 ? 128
+                                                                      : 32);
   static constexpr int kTileGroups = kTilePoints / kLanes;
 
   // A tap's place along `axis`.

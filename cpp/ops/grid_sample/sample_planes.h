@@ -16,7 +16,7 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
     Slopes<S> plan;
     weigh_window(planner.axes(), window, plan);
     const Blend<S> blend(plan.weight);
-    const WindowFetcher<S> fetch(window, rows);
+    const WindowFetcher<S, P::kPrefetches> fetch(window, rows);
     pass.for_each_plane(window.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       store(y, blend.of(fetch, plane));
     });
@@ -33,7 +33,7 @@ __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Box
     Floats weights[S::kAxes][S::kWidth] = {};
     box.weigh(weights);
     const Blend<S> blend(weights);
-    auto fetch = box_fetcher(planner, box.corner);
+    auto fetch = box_fetcher<P::kPrefetches>(planner, box.corner);
     pass.for_each_plane(box.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       const Floats value = blend.of(fetch, plane);
       store(y, S::kWidth == 1 ? keep_where(box.fade != 0, value) : value);

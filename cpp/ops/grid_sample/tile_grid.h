@@ -42,9 +42,13 @@ class List {
   T items_[kCapacity];
 };
 
-template <int kAxes>
-JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[kAxes]) {
-  prefetch_run(source, kStreamAhead * kAxes, kLanes * kAxes);
+// How many points ahead to ask for the grid: the next tile starts with a look at all of its groups.
+template <class S>
+constexpr int64_t kGridAhead = most(kStreamAhead, S::kTilePoints);
+
+template <class S>
+JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[S::kAxes]) {
+  prefetch_run(source, kGridAhead<S> * S::kAxes, kLanes * S::kAxes);
   load_unzipped(source, coordinates);
 }
 
@@ -86,7 +90,7 @@ class TileGrid {
     for (const int64_t group : groups) {
       const int64_t first = least(group * kLanes, last_start);
       Floats coordinates[S::kAxes];
-      read_group(all + first * S::kAxes, coordinates);
+      read_group<S>(all + first * S::kAxes, coordinates);
       body(group, first, coordinates);
     }
   }
@@ -96,7 +100,7 @@ class TileGrid {
     const int64_t used = count_ * S::kAxes;
     with_type(grid, [&](const auto* data) {
       for (int64_t i = 0; i < used; i += kLanes) {
-        prefetch(data, i + kStreamAhead * S::kAxes);
+        prefetch(data, i + kGridAhead<S> * S::kAxes);
         store(copy_ + i, load_first(data + i, used - i));
       }
     });

@@ -65,7 +65,7 @@ class Windows : public List<Window, S::kTileGroups> {
     for (const int64_t group : taken) {
       const int64_t run = group * kRunsPerVector;
       Floats points[2];
-      read_group(coordinates + group * kLanes * 2, points);
+      read_group<S>(coordinates + group * kLanes * 2, points);
       const Floats lean_x =
           (points[0] + x.offset) * x.scale - (splat_runs(places.shifted[0] + run) + steps);
       const Floats lean_y = (points[1] + y.offset) * y.scale - splat_runs(places.shifted[1] + run);
@@ -164,7 +164,7 @@ JAX_CANN_INLINE WindowRows rows_of_windows(const Planner<S>& planner) {
 }
 
 // A fetcher, as in fetch.h.
-template <class S>
+template <class S, bool kPrefetches>
 class WindowFetcher {
  public:
   JAX_CANN_INLINE WindowFetcher(const Window& window, WindowRows rows)
@@ -176,7 +176,7 @@ class WindowFetcher {
   template <class T, class Use>
   JAX_CANN_INLINE void operator()(const T* plane, Use use) const {
     const T* const centre = plane + first_run_;
-    prefetch(centre, rows_.ahead);
+    if constexpr (kPrefetches) prefetch(centre, rows_.ahead);
     Floats taps[kWidth], before[kWidth];
     JAX_CANN_UNROLL
     for (int row = 0; row < kWidth; ++row) {
