@@ -48,7 +48,9 @@ def assert_lowerings_agree(dy, x, pixels, interpolation, padding):
 
 
 @pytest.mark.parametrize("padding", PADDINGS)
-@pytest.mark.parametrize(("channels", "dtype"), [(1, "float32"), (3, "bfloat16"), (9, "float32")])
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [(1, "float32"), (2, "bfloat16"), (3, "float32"), (9, "float16")]
+)
 @pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
 def test_a_flow_that_leaves_the_image(torch, axes, interpolation, channels, dtype, padding):
     sizes = (64, 128) if axes == 2 else (4, 8, 64)

@@ -1,6 +1,6 @@
 // y = the weighted sum of each point's taps.
+#include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_planes.h"
-#include "ops/grid_sample/sample_rows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -11,7 +11,10 @@ void forward(const GridSample& params, const Workers& workers) {
                                           params.channels * size_of(params.y.dtype));
   for_each_run<S>(params, streams, workers, [](const Job<S>& job, Range run) {
     if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
-    for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
+    for_each_piece(run, S::kTilePoints, [&](Range points) {
+      has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points)
+                             : tile_from_wide_rows(job, points);
+    });
   });
 }
 

@@ -1,8 +1,9 @@
-// Sampling a channels-last image: each lane is a channel. Every store is of a whole vector or
-// quad, and what it spills into later points is overwritten when their turn comes.
+// Sampling a channels-last image: each lane is a channel. Every store is of a whole vector,
+// and what it spills into later points is overwritten when their turn comes.
 #pragma once
 
-#include "ops/grid_sample/quads.h"
+#include "ops/grid_sample/fetch.h"
+#include "ops/grid_sample/walk.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -63,70 +64,19 @@ void sample_wide_rows(const Weights<S>* groups, int64_t points, const T* rows, c
   }
 }
 
-template <bool kIsInterior, class S, class T>
-JAX_CANN_INLINE void sample_quads(const QuadFetcher<S, T>& quads, const Weights<S>& group,
-                                  const View y) {
-  Floats sums[4] = {};
-  quads.fetch(group, [&](int tap, Floats* values) JAX_CANN_INLINE_LAMBDA {
-    Floats weights[4], inside[4];
-    spread_in_quads(group.weight[tap], weights);
-    spread_in_quads(bits_as<Floats>(group.pixel[tap] >= 0), inside);
-    JAX_CANN_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      if constexpr (!kIsInterior) values[k] = keep_where(bits_as<Mask>(inside[k]), values[k]);
-      sums[k] = S::kTaps == 1 ? values[k] : mul_add(values[k], weights[k], sums[k]);
-    }
-  });
-  JAX_CANN_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const Floats& sum = sums[lane % 4];
-    const int first = lane / 4 * 4;
-    write_as(y.data + lane * y.stride,
-             Vector<float, 4>{sum[first], sum[first + 1], sum[first + 2], sum[first + 3]});
-  }
-}
-
-template <class S, class T>
-__attribute__((noinline)) void sample_narrow_rows(const Planner<S>& planner,
-                                                  const Weights<S>* groups, int64_t points,
-                                                  const T* rows, const Source& x, const View y) {
-  const QuadFetcher<S, T> quads(planner, rows, x);
-  for (int64_t first = 0; first < points; first += kLanes, ++groups) {
-    const View out = y.at(first * y.stride);
-    if (!quads.can_fetch(*groups)) {
-      sample_rows<1>(groups, kLanes, rows, x, x.point_stride, out);
-    } else if (groups->is_interior()) {
-      sample_quads<true>(quads, *groups, out);
-    } else {
-      sample_quads<false>(quads, *groups, out);
-    }
-  }
-}
-
 template <class S>
-void tile_from_rows(const Job<S>& job, Range points) {
-  const Planner<S>& planner = job.planner;
-  const Source& x = job.x;
-  const Image& y = job.y;
-  const Region tile = {{0, job.params.channels}, points};
+void tile_from_wide_rows(const Job<S>& job, Range points) {
   Weights<S> groups[S::kTileGroups];
-  planner.plan(job.entry, points, groups);
+  job.planner.plan(job.entry, points, groups);
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
-  if (has_narrow_rows(x)) {
-    const View out = staged_rows(y, tile, stage);
-    with_type(x.data, [&](const auto* rows) {
-      sample_narrow_rows(planner, groups, tile.points.size(), rows, x, out);
+  for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range channels) {
+    const Region part = {channels, points};
+    const View out = rows_of(job.y, part, stage);
+    with_type(job.x.at(channels.begin, 0), [&](const auto* rows) {
+      sample_wide_rows(groups, points.size(), rows, job.x, channels.size(), out);
     });
-    return write_rows(y, tile, stage, out.stride);
-  }
-  for (int64_t c = 0; c < tile.channels.end; c += kChannelsPerStage) {
-    const Region part = {tile.channels.from(c, kChannelsPerStage), tile.points};
-    const View out = rows_of(y, part, stage);
-    with_type(x.at(c, 0), [&](const auto* rows) {
-      sample_wide_rows(groups, tile.points.size(), rows, x, part.channels.size(), out);
-    });
-    if (out.is_staged) write_rows(y, part, stage, out.stride);
-  }
+    if (out.is_staged) write_rows(job.y, part, stage, out.stride);
+  });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

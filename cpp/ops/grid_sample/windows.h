@@ -163,8 +163,8 @@ JAX_CANN_INLINE WindowRows rows_of_windows(const Planner<S>& planner) {
   return {stride, planner.lines_ahead() + S::kWidth / 2 * stride};
 }
 
-// A fetcher, as in fetch.h.
-template <class S, bool kPrefetches>
+// A fetcher, as in fetch.h. The pixels of a row are kStep elements apart.
+template <class S, bool kPrefetches, int kStep = 1>
 class WindowFetcher {
  public:
   JAX_CANN_INLINE WindowFetcher(const Window& window, WindowRows rows)
@@ -193,16 +193,17 @@ class WindowFetcher {
  private:
   static constexpr int kWidth = S::kWidth, kReach = kWidth / 2;
 
-  // Every other column is loaded, and those between are shuffled from them.
+  // In a plane, every other column is loaded, and those between are shuffled from them.
   template <class T>
   JAX_CANN_INLINE void fetch_row(const T* centre, Floats (&taps)[kWidth]) const {
     Floats columns[kWidth + 1];
     JAX_CANN_UNROLL
-    for (int k = 0; k <= kWidth; k += 2) {
+    for (int k = 0; k <= kWidth; k += kStep == 1 ? 2 : 1) {
       columns[k] = in_register(load_runs([&](int run) JAX_CANN_INLINE_LAMBDA {
-        return centre + run * to_last_run_ + k - kReach;
+        return centre + run * to_last_run_ + (k - kReach) * kStep;
       }));
-      if (k > 0) columns[k - 1] = shuffle<in_quads<1, 2, 5, 6>>(columns[k - 2], columns[k]);
+      if (kStep == 1 && k > 0)
+        columns[k - 1] = shuffle<in_quads<1, 2, 5, 6>>(columns[k - 2], columns[k]);
     }
     JAX_CANN_UNROLL
     for (int k = 1; k < kWidth; ++k) taps[k - 1] = columns[k];
