@@ -121,6 +121,20 @@ JAX_CANN_INLINE void stream_bytes(void* destination, const void* source, int64_t
   copy_few<kCacheLine / 2>(to + done, from + done, bytes - done);
 }
 
+constexpr int64_t kBurstBytes = 8 * kCacheLine;
+
+// Cuts `count` elements at `destination` into short bursts for stream_bytes, which end on cache
+// lines, and calls `body(first, size)` for each.
+template <class T, class Body>
+JAX_CANN_INLINE void for_each_burst(const T* destination, int64_t count, Body body) {
+  for (int64_t first = 0, size; first < count; first += size) {
+    const int64_t room =
+        kBurstBytes - reinterpret_cast<uintptr_t>(destination + first) % kCacheLine;
+    size = least(room / sizeof(T), count - first);
+    body(first, size);
+  }
+}
+
 // Touches the first `count` elements only, or kLanes if that is fewer. Other lanes are 0.
 template <class T>
 JAX_CANN_INLINE Floats load_first(const T* source, int64_t count) {

@@ -9,6 +9,10 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+inline bool is_finite_point(const float* xyz) {
+  return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
+}
+
 class Cells {
  public:
   // Cells are at least `radius` wide, which is positive, and there are no more of them than points.
@@ -56,7 +60,7 @@ class Cells {
   template <class Body>
   static void for_each_finite(const float* xyz, int64_t count, Body body) {
     for (int64_t index = 0; index < count; ++index, xyz += 3) {
-      if (std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2])) body(index, xyz);
+      if (is_finite_point(xyz)) body(index, xyz);
     }
   }
 

@@ -74,7 +74,7 @@ void query_cloud(const float* xyz, int64_t count, const float* centres, Range ro
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const float* centre = centres + 3 * row;
     Ball ball(centre, radius, indices + row * samples, samples);
-    if (std::isfinite(centre[0]) && std::isfinite(centre[1]) && std::isfinite(centre[2])) {
+    if (is_finite_point(centre)) {
       int64_t scanned = count;
       if (cells) {
         int64_t nearby = 0;

@@ -48,14 +48,11 @@ JAX_CANN_INLINE void copy_lines(char* to, int64_t to_line, const char* from, int
 
 JAX_CANN_INLINE void stream_lines(char* to, int64_t to_line, const char* from, int64_t from_line,
                                   int64_t lines, int64_t bytes) {
-  constexpr int64_t kBurst = 8 * kCacheLine;
   for (; lines > 0; --lines, to += to_line, from += from_line) {
-    // Bursts end on cache lines, and each asks for the same part of the next row.
-    for (int64_t done = 0, count; done < bytes; done += count) {
-      count = least(kBurst - reinterpret_cast<uintptr_t>(to + done) % kCacheLine, bytes - done);
-      prefetch_run(from, done + from_line, kBurst);
-      stream_bytes(to + done, from + done, count);
-    }
+    for_each_burst(to, bytes, [&](int64_t first, int64_t size) JAX_CANN_INLINE_LAMBDA {
+      prefetch_run(from, first + from_line, kBurstBytes);
+      stream_bytes(to + first, from + first, size);
+    });
   }
 }
 
@@ -69,7 +66,7 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
   char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
   const bool has_gaps = bytes < line || overlap.rows.size() < params.to.height;
   const int64_t result_bytes = params.to.batch.slices() * params.to.height * line;
-  if (!has_gaps && line >= 8 * kCacheLine && is_worth_streaming(result_bytes)) {
+  if (!has_gaps && line >= kBurstBytes && is_worth_streaming(result_bytes)) {
     const char* from = static_cast<char*>(overlap.first.data) + rows.begin * from_line;
     return stream_lines(image + rows.begin * line, line, from, from_line, rows.size(), line);
   }

@@ -17,17 +17,14 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
   store(row + count - kLanes, load(source + count - kLanes) * factor);
 }
 
-// The same, past the caches. Bursts are short, and end on cache lines.
+// The same, past the caches.
 template <class T>
 JAX_CANN_INLINE void stream_row(const T* source, Floats factor, T* row, int64_t count) {
-  constexpr int64_t kBurstBytes = 8 * kCacheLine;
   alignas(kCacheLine) T burst[kBurstBytes / sizeof(T)];
-  for (int64_t done = 0, size; done < count; done += size) {
-    const int64_t room = kBurstBytes - reinterpret_cast<uintptr_t>(row + done) % kCacheLine;
-    size = least(room / sizeof(T), count - done);
-    scale_row(source + done, factor, burst, size);
-    stream_bytes(row + done, burst, size * sizeof(T));
-  }
+  for_each_burst(row, count, [&](int64_t first, int64_t size) JAX_CANN_INLINE_LAMBDA {
+    scale_row(source + first, factor, burst, size);
+    stream_bytes(row + first, burst, size * sizeof(T));
+  });
 }
 
 }  // namespace
@@ -39,8 +36,8 @@ void ger(const Ger& params, const Workers& workers) {
   const int64_t pieces = ceil_div(columns, kPieceColumns);
   const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
   const int64_t row_bytes = columns * size_of(params.x1.dtype);
-  const bool streams = row_bytes >= 8 * kCacheLine &&
-                       is_worth_streaming(params.x1_batch.entries() * rows * row_bytes);
+  const bool streams =
+      row_bytes >= kBurstBytes && is_worth_streaming(params.x1_batch.entries() * rows * row_bytes);
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(
