@@ -286,3 +286,10 @@ def test_the_extra_is_optional():
     script += "import jax_cann; jax_cann.onnx.export(abs, 1.0)"
     stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
     assert "needs jax2onnx: in jax-cann's folder, run pip install '.[onnx]'" in stderr
+
+
+def test_a_flax_that_does_not_import_names_the_fix():
+    script = "import sys; sys.modules['flax'] = None\n"
+    script += "import jax_cann; jax_cann.onnx.export(abs, 1.0)"
+    stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
+    assert "pip install '.[onnx]' picks versions that do" in stderr

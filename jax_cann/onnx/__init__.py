@@ -50,6 +50,13 @@ def export(
             "jax_cann.onnx.export needs jax2onnx: in jax-cann's folder, run pip install '.[onnx]'",
             name="jax2onnx",
         )
-    from jax_cann.onnx._convert import convert
+    try:
+        from jax_cann.onnx._convert import convert
+    except ImportError as error:
+        error.add_note(
+            "jax_cann.onnx.export needs a Flax and a jax2onnx that work with this JAX: in "
+            "jax-cann's folder, pip install '.[onnx]' picks versions that do"
+        )
+        raise
 
     return convert(fn, args, target, opset, dynamic_batch)

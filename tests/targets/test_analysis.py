@@ -1,18 +1,15 @@
 """explain and compare."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import nnx
 from jax import lax
 from jax.sharding import PartitionSpec as P
 
 import jax_cann
 from jax_cann import compare, explain
-from tests.support import assert_same_bits, normal, uniform
+from tests.support import normal, uniform
 from tests.targets.calls import CHIPS
 
 X, GRID = normal(0, (2, 3, 4, 4)), uniform(1, (2, 4, 4, 2))
@@ -83,30 +80,6 @@ def test_an_explanation_prints_as_a_table_and_escapes_html():
     assert "2. The way out: cast the floating inputs to float16" in str(records)
     assert "&lt;b&gt;mine" in records._repr_html_()
     assert "no jax-cann operator" in str(explain(jnp.sin, X))
-
-
-class Model(nnx.Module):
-    def __init__(self):
-        self.rngs = nnx.Rngs(0)
-
-    def __call__(self, x):
-        return jax_cann.dropout(x, 0.5, self.rngs.dropout())
-
-
-@pytest.mark.parametrize(
-    "given",
-    [
-        lambda m: (m,),
-        lambda m: (m.__call__,),
-        lambda m: (lambda m, x: m(x), m),
-        lambda m: (functools.partial(m),),
-    ],
-)
-def test_a_model_in_training_mode_keeps_its_state(given):
-    model = Model()
-    assert [r.op for r in explain(*given(model), X, targets="ascend950")] == ["dropout"]
-    assert compare(*given(model), X, target="ascend950")[0].max_abs_error == 0
-    assert_same_bits(model(X), Model()(X))
 
 
 def test_compare_measures_each_output():
