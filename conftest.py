@@ -20,7 +20,7 @@ INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.ext
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every pure-JAX case, optimised")
-    parser.addoption("--brief", action="store_true", help="a quarter of the cases that compile")
+    parser.addoption("--brief", action="store_true", help="a sample of the cases that compile")
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
 
 
@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
                     name is not None or item.path.parent.name in ("grid_sample", "transformations")
                 )
             ]
-            skip_all_but(1 / 4, compiled, "left out by --brief")
+            skip_all_but(1 / 6 if is_pure else 1 / 4, compiled, "left out by --brief")
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ bool has_avx2() {
 #endif
 }
 #elif defined(__aarch64__)
-bool has_neon() { return true; }
+[[maybe_unused]] bool has_neon() { return true; }
 #endif
 bool has_scalar() { return true; }
 

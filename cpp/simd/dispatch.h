@@ -17,15 +17,15 @@ int active_instruction_set_index();
 
 }  // namespace jax_cann
 
-#if defined(__x86_64__) && defined(JAX_CANN_WITHOUT_AVX512)
+#if defined(JAX_CANN_SCALAR_ONLY) || !(defined(__x86_64__) || defined(__aarch64__))
+#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(scalar, __VA_ARGS__)
+#elif defined(__x86_64__) && defined(JAX_CANN_WITHOUT_AVX512)
 #define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(avx2, __VA_ARGS__) DO(scalar, __VA_ARGS__)
 #elif defined(__x86_64__)
 #define JAX_CANN_FOR_EACH_ISA(DO, ...) \
   DO(avx512, __VA_ARGS__) DO(avx2, __VA_ARGS__) DO(scalar, __VA_ARGS__)
-#elif defined(__aarch64__)
-#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(neon, __VA_ARGS__) DO(scalar, __VA_ARGS__)
 #else
-#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(scalar, __VA_ARGS__)
+#define JAX_CANN_FOR_EACH_ISA(DO, ...) DO(neon, __VA_ARGS__) DO(scalar, __VA_ARGS__)
 #endif
 
 #define JAX_CANN_DECLARE_IN(isa, name, Params) \

@@ -9,11 +9,15 @@ if(SANITIZE)
   add_compile_options(-fsanitize=${SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${SANITIZE})
   add_compile_definitions(JAX_CANN_SANITIZE)
-  # AVX-512 is half of the build. Skip it where it cannot run, and for races, which all sets share.
+  # Building is most of the time. Skip AVX-512 where it cannot run.
   include(CheckCXXSourceRuns)
   check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512bw\"); }" HAS_AVX512)
-  if(NOT HAS_AVX512 OR SANITIZE STREQUAL thread)
+  if(NOT HAS_AVX512)
     set(JAX_CANN_WITHOUT_AVX512 ON)
+  endif()
+  # All sets split their work by the same code, and so share their races.
+  if(SANITIZE STREQUAL thread)
+    set(JAX_CANN_SCALAR_ONLY ON)
   endif()
 endif()
 if(SANITIZE MATCHES undefined)
