@@ -10,7 +10,7 @@ namespace jax_cann::JAX_CANN_ISA {
 constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 
 JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-// vector.h's, which GCC makes two instructions of when `b` is a constant.
+// Of those in vector.h, GCC makes two instructions when `b` is a constant.
 JAX_CANN_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 JAX_CANN_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 JAX_CANN_INLINE Floats round(Floats a) { return _mm256_round_ps(a, kToNearest); }
@@ -56,8 +56,8 @@ JAX_CANN_INLINE Shorts to_float16(Floats a) {
   return bits_as<Shorts>(_mm256_cvtps_ph(a, kToNearest));
 }
 
-// Broadcasts and blends need no shuffle port, and beat the gather instructions, which are
-// microcoded on AMD and on Intel parts with the Downfall fix.
+// Single loads beat the gather instructions, which are microcoded on AMD and on Intel parts with
+// the Downfall fix.
 template <class At>
 JAX_CANN_INLINE Floats join_words(At at) {
   const auto two = [&](int i) JAX_CANN_INLINE_LAMBDA {
@@ -71,9 +71,8 @@ JAX_CANN_INLINE Floats join_words(At at) {
 template <class At>
 JAX_CANN_INLINE Floats join_pairs(At at) {
   const auto two = [&](int i) JAX_CANN_INLINE_LAMBDA {
-    __m128 joined = _mm_castpd_ps(_mm_set_sd(read_as<double>(at(i))));
-    asm("vmovhps %1, %0, %0" : "+x"(joined) : "m"(*reinterpret_cast<const char (*)[8]>(at(i + 1))));
-    return joined;
+    return _mm_loadh_pi(_mm_castpd_ps(_mm_set_sd(read_as<double>(at(i)))),
+                        reinterpret_cast<const __m64*>(at(i + 1)));
   };
   return _mm256_set_m128(two(2), two(0));
 }

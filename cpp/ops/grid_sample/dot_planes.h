@@ -43,7 +43,7 @@ __attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,
   }
   if constexpr (kHasBoxes<S>) {
     for (const SlopedBox<S>& box : plan.boxes) {
-      auto fetch = box_fetcher<P::kPrefetches>(planner, box.corner);
+      BoxFetcher<S, P::kPrefetches> fetch(planner, box.corner);
       add_dots<S>(pass, is_first_pass, box.first, fetch, dots);
     }
   }

@@ -56,21 +56,29 @@ JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, int64_t corner, con
 
 // For a channels-first image, with one point in each lane, `fetcher(plane, use)` calls
 // `use(tap, values)` for each of a group's taps.
-template <bool kPrefetches = true, class S>
-JAX_CANN_INLINE auto box_fetcher(const Planner<S>& planner, const Ints& corner) {
-  return [&planner, corners = Corners(corner)](const auto* plane,
-                                               auto use) mutable JAX_CANN_INLINE_LAMBDA {
-    corners.hide();
-    for_each_row<kPrefetches>(
-        planner, corners.pixel[0], plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
-          Floats values[S::kWidth];
-          gather<S::kWidth>(
-              [&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners.pixel[lane]; }, values);
-          JAX_CANN_UNROLL
-          for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
-        });
-  };
-}
+template <class S, bool kPrefetches = true>
+class BoxFetcher {
+ public:
+  JAX_CANN_INLINE BoxFetcher(const Planner<S>& planner, const Ints& corner)
+      : planner_(planner), corners_(corner) {}
+
+  template <class T, class Use>
+  JAX_CANN_INLINE void operator()(const T* plane, Use use) {
+    corners_.hide();
+    const auto fetch_row = [&](int row, const T* start) JAX_CANN_INLINE_LAMBDA {
+      Floats values[S::kWidth];
+      gather<S::kWidth>(
+          [&](int lane) JAX_CANN_INLINE_LAMBDA { return start + corners_.pixel[lane]; }, values);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
+    };
+    for_each_row<kPrefetches>(planner_, corners_.pixel[0], plane, fetch_row);
+  }
+
+ private:
+  const Planner<S>& planner_;
+  Corners corners_;
+};
 
 template <class T>
 __attribute__((noinline)) void gather_taps(const Ints* pixels, int taps, const T* plane,
@@ -86,7 +94,7 @@ __attribute__((noinline)) void gather_taps(const Ints* pixels, int taps, const T
 template <class S, class Body>
 JAX_CANN_INLINE void with_fetcher(const Planner<S>& planner, const Footprint<S>& footprint,
                                   Body body) {
-  if (S::kWidth == 1 || footprint.is_box()) return body(box_fetcher(planner, footprint.corner));
+  if (S::kWidth == 1 || footprint.is_box()) return body(BoxFetcher<S>(planner, footprint.corner));
   // The seam of a panorama, an image narrower than the stencil, or an unfolded bicubic edge.
   body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
     Floats values[S::kTaps];

@@ -77,13 +77,10 @@ class GradientTile {
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
     dots_from_planes(job, plan_, channels, dots_);
     if (channels.end < job.params.channels) return;
-    write_gradient(job, plan_.points, plan_.is_whole_vectors(),
-                   [&](float* out) JAX_CANN_INLINE_LAMBDA {
-                     if (!put_windows_and_boxes(job.planner, plan_, dots_, out))
-                       plan_.plan_boxes(job.planner);
-                     if (!plan_.planned.empty())
-                       put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
-                   });
+    write_gradient(job, plan_.points, plan_.is_whole_vectors(), [&](float* out) {
+      if (!put_windows_and_boxes(job.planner, plan_, dots_, out)) plan_.plan_boxes(job.planner);
+      if (!plan_.planned.empty()) put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
+    });
   }
 
  private:

@@ -2,6 +2,7 @@
 // that reach it in their order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
 #include "ops/grid_sample/scatter.h"
+#include "ops/grid_sample/scatter_one_channel.h"
 #include "ops/grid_sample/walk.h"
 
 namespace jax_cann::JAX_CANN_ISA {

@@ -10,7 +10,7 @@ namespace jax_cann::JAX_CANN_ISA {
 // Channels that share one pass over a plan. More would exceed the cache's associativity when
 // planes are a power of two apart.
 constexpr int64_t kPlanesPerPass = 4;
-// Each pass covers this many tiles, so that it streams through its planes instead of sipping them.
+// Each pass covers this many tiles, so that it reads each of its planes in one long stream.
 constexpr int64_t kTilesPerPass = 16;
 
 // Makes a `Tile(job, points)` for each tile of the run, and calls its `add(job, channels)` for each

@@ -35,35 +35,9 @@ class Planner {
   template <class Group>
   __attribute__((noinline)) void plan(const TileGrid<S>& grid, GroupSet chosen,
                                       Group* groups) const {
-    constexpr bool kForPlanes = std::is_same_v<Group, Factors<S>>;
     const Axes<S> axes = axes_;
-    grid.for_each(chosen,
-                  [&](int64_t number, int64_t, const auto& coordinates) JAX_CANN_INLINE_LAMBDA {
-                    Group& group = groups[number];
-                    Floats pixels[S::kAxes];
-                    Mask interior = splat(-1);
-                    JAX_CANN_UNROLL
-                    for (int axis = 0; axis < S::kAxes; ++axis) {
-                      pixels[axis] = to_pixel(axes[axis], coordinates[axis]);
-                      interior &= is_interior<S::kWidth>(axes[axis], pixels[axis]);
-                    }
-                    AxisTaps<S::kWidth> taps[S::kAxes];
-                    if (all(interior)) {
-                      JAX_CANN_UNROLL
-                      for (int axis = 0; axis < S::kAxes; ++axis)
-                        taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
-                      place_interior<kForPlanes>(axes, taps, group);
-                      return group.weigh(taps);
-                    }
-                    JAX_CANN_UNROLL
-                    for (int axis = 0; axis < S::kAxes; ++axis) {
-                      taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
-                      if constexpr (S::kWidth == 4 && kForPlanes)
-                        fold_into_box(axes[axis], taps[axis]);
-                    }
-                    place(axes, taps, group);
-                    group.weigh(taps);
-                  });
+    grid.for_each(chosen, [&](int64_t group, int64_t, auto& point)
+                              JAX_CANN_INLINE_LAMBDA { plan_group(axes, point, groups[group]); });
   }
 
   // A range of pixels that holds every tap of these points.
@@ -71,15 +45,14 @@ class Planner {
     const Axis outer = axes_[S::kAxes - 1];
     Ints low = splat(INT32_MAX), high = splat(-1);
     const TileGrid<S> grid(params_, entry, points, Tail::kOverlaps);
-    grid.for_each(grid.groups(),
-                  [&](int64_t, int64_t, const auto& coordinates) JAX_CANN_INLINE_LAMBDA {
-                    const auto taps = locate<S::kWidth>(outer, coordinates[S::kAxes - 1]);
-                    JAX_CANN_UNROLL
-                    for (int k = 0; k < S::kWidth; ++k) {
-                      low = min(low, taps.index[k]);
-                      high = max(high, taps.index[k]);
-                    }
-                  });
+    grid.for_each(grid.groups(), [&](int64_t, int64_t, auto& point) JAX_CANN_INLINE_LAMBDA {
+      const auto taps = locate<S::kWidth>(outer, point[S::kAxes - 1]);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < S::kWidth; ++k) {
+        low = min(low, taps.index[k]);
+        high = max(high, taps.index[k]);
+      }
+    });
     Range lines = {low[0], high[0]};
     for (int lane = 1; lane < kLanes; ++lane) {
       lines = {least(lines.begin, low[lane]), most(lines.end, high[lane])};
@@ -96,6 +69,35 @@ class Planner {
   int64_t lines_ahead() const { return lines_ahead_; }
 
  private:
+  template <class Group>
+  static JAX_CANN_INLINE void plan_group(const Axes<S>& axes, const Floats (&coordinates)[S::kAxes],
+                                         Group& group) {
+    constexpr bool kForPlanes = std::is_same_v<Group, Factors<S>>;
+    Floats pixels[S::kAxes];
+    Mask interior = splat(-1);
+    JAX_CANN_UNROLL
+    for (int axis = 0; axis < S::kAxes; ++axis) {
+      pixels[axis] = to_pixel(axes[axis], coordinates[axis]);
+      interior &= is_interior<S::kWidth>(axes[axis], pixels[axis]);
+    }
+    AxisTaps<S::kWidth> taps[S::kAxes];
+    if (all(interior)) {
+      JAX_CANN_UNROLL
+      for (int axis = 0; axis < S::kAxes; ++axis)
+        taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
+      place_interior<kForPlanes>(axes, taps, group);
+      return group.weigh(taps);
+    }
+    JAX_CANN_UNROLL
+    for (int axis = 0; axis < S::kAxes; ++axis) {
+      taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
+      if constexpr (S::kWidth == 4 && kForPlanes) fold_into_box(axes[axis], taps[axis]);
+    }
+    place(axes, taps, group);
+    group.weigh(taps);
+  }
+
+  // Values from planes need no `pixel` in the interior.
   template <bool kForPlanes>
   static JAX_CANN_INLINE void place_interior(const Axes<S>& axes,
                                              const AxisTaps<S::kWidth> (&taps)[S::kAxes],

@@ -33,7 +33,7 @@ __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Box
     Floats weights[S::kAxes][S::kWidth] = {};
     box.weigh(weights);
     const Blend<S> blend(weights);
-    auto fetch = box_fetcher<P::kPrefetches>(planner, box.corner);
+    BoxFetcher<S, P::kPrefetches> fetch(planner, box.corner);
     pass.for_each_plane(box.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       const Floats value = blend.of(fetch, plane);
       store(y, S::kWidth == 1 ? keep_where(box.fade != 0, value) : value);

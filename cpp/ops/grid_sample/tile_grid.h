@@ -1,46 +1,11 @@
 // The coordinates of a tile's points, in groups of kLanes.
 #pragma once
 
+#include "ops/grid_sample/groups.h"
 #include "ops/grid_sample/plan.h"
 #include "simd/shuffle.h"
 
 namespace jax_cann::JAX_CANN_ISA {
-
-// Some of a tile's groups. It is its own iterator, over their numbers in order.
-struct GroupSet {
-  uint64_t bits;
-
-  static GroupSet first(int64_t count) { return {~uint64_t{0} >> (64 - count)}; }
-
-  bool empty() const { return bits == 0; }
-  void remove(int64_t group) { bits &= ~(uint64_t{1} << group); }
-  GroupSet operator+(GroupSet other) const { return {bits | other.bits}; }
-  GroupSet operator-(GroupSet other) const { return {bits & ~other.bits}; }
-
-  GroupSet begin() const { return *this; }
-  GroupSet end() const { return {0}; }
-  bool operator!=(GroupSet other) const { return bits != other.bits; }
-  int64_t operator*() const { return __builtin_ctzll(bits); }
-  void operator++() { bits &= bits - 1; }
-};
-
-// Up to kCapacity items, which start out undefined.
-template <class T, int kCapacity>
-class List {
- public:
-  List() {}
-  List(const List&) = delete;
-
-  T* begin() { return items_; }
-  const T* begin() const { return items_; }
-  const T* end() const { return end_; }
-  bool empty() const { return end_ == items_; }
-  void end_at(T* end) { end_ = end; }
-
- private:
-  T* end_ = items_;
-  T items_[kCapacity];
-};
 
 // How many points ahead to ask for the grid: the next tile starts with a look at all of its groups.
 template <class S>
@@ -51,9 +16,6 @@ JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[S::kA
   prefetch_run(source, kGridAhead<S> * S::kAxes, kLanes * S::kAxes);
   load_unzipped(source, coordinates);
 }
-
-// The number of the group whose first point this is.
-constexpr int64_t group_at(uint64_t first) { return (first + kLanes - 1) / kLanes; }
 
 // How a tile that is no multiple of kLanes fills its last group.
 enum class Tail {

@@ -1,12 +1,12 @@
-// Hands out tiles of points to threads, for the two kernels that read x. Both treat each point on
-// its own, so how the work is split never changes a result.
+// Hands out tiles of points to threads, for the two kernels that read x. Tiles start at fixed
+// points and are independent, so how the work is split never changes a result.
 #pragma once
 
 #include <cstdlib>
 
 #include "base/memory.h"
 #include "ops/grid_sample/planner.h"
-#include "simd/tiles.h"
+#include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -30,9 +30,6 @@ inline Image y_of(const GridSample& params, int64_t entry, bool streams = false)
   return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
                   params.y_channel_last, streams);
 }
-
-// Channels that are sampled before they are written out.
-constexpr int64_t kChannelsPerStage = 64;
 
 // Whether, at a sample of places in the grid, most points lie next to the one before.
 template <class S>
@@ -65,7 +62,7 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner) {
   return reads >= params.pixels && (S::kTaps > 16 || !is_coherent(params, planner));
 }
 
-// Calls `body(entry, points)` on runs of whole tiles that cover the batch. `streams` is for y.
+// Calls `body(job, points)` on runs of whole tiles that cover the batch. `streams` is for y.
 template <class S, class Body>
 void for_each_run(const GridSample& params, bool streams, const Workers& workers,
                   const Body& body) {
@@ -117,38 +114,6 @@ void for_each_run(const GridSample& params, bool streams, const Workers& workers
       return Source{{{packed(image), DType::kFloat32}, 1, stride}, static_cast<uint32_t>(pixels)};
     });
   }
-}
-
-// Where a kernel finds a part of y as float32 lines: in y itself, or in a stage to be copied.
-struct View {
-  float* data;
-  int64_t stride;
-  bool is_staged;
-  bool streams = false;  // its lines are whole cache lines, and should bypass the caches
-
-  View at(int64_t offset) const { return {data + offset, stride, is_staged, streams}; }
-};
-
-// One line for each channel. `is_whole_vectors` says that no group reaches past the tile.
-inline View planes_of(const Image& y, const Region& part, bool is_whole_vectors, float* stage,
-                      int64_t stage_stride) {
-  if (y.data.dtype != DType::kFloat32 || !y.is_planar() || !is_whole_vectors || y.streams)
-    return {stage, stage_stride, true};
-  return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
-}
-
-// One line for each point. Whole rows are packed as in y, and so copy as one run.
-inline View staged_rows(const Image& y, const Region& part, float* stage) {
-  const int64_t channels = part.channels.size();
-  return {stage, channels == y.point_stride ? channels : round_up(channels, 4), true};
-}
-
-inline View rows_of(const Image& y, const Region& part, float* stage) {
-  const bool is_whole_vectors = !y.is_planar() && part.channels.size() % kLanes == 0;
-  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors) return staged_rows(y, part, stage);
-  float* const data = static_cast<float*>(y.at(part).data);
-  const uintptr_t offsets = reinterpret_cast<uintptr_t>(data) | y.point_stride * sizeof(float);
-  return {data, y.point_stride, false, y.streams && offsets % kCacheLine == 0};
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -36,7 +36,7 @@ class Windows : public List<Window, S::kTileGroups> {
   // A small grid has short rows, which few groups lie within.
   static constexpr int kFewestPoints = most(kLanes * kRunLanes, 128);
   static constexpr float kMargin = S::kWidth / 2;
-  // Up to here a float holds half pixels, and so a lean has the bits of the Planner's fraction.
+  // Up to here a float holds half pixels, so a lean picks the same taps as the Planner.
   static constexpr int32_t kLargestSize = 1 << 22;
 
   struct Places {

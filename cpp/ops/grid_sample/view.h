@@ -1,0 +1,43 @@
+// Where a kernel finds a part of y as float32 lines: in y itself, or in a stage to be copied.
+#pragma once
+
+#include "base/memory.h"
+#include "simd/tiles.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Channels that are sampled before they are written out.
+constexpr int64_t kChannelsPerStage = 64;
+
+struct View {
+  float* data;
+  int64_t stride;
+  bool is_staged;
+  bool streams = false;  // its lines are whole cache lines, and should bypass the caches
+
+  View at(int64_t offset) const { return {data + offset, stride, is_staged, streams}; }
+};
+
+// One line for each channel. `is_whole_vectors` says that no group reaches past the tile.
+inline View planes_of(const Image& y, const Region& part, bool is_whole_vectors, float* stage,
+                      int64_t stage_stride) {
+  if (y.data.dtype != DType::kFloat32 || !y.is_planar() || !is_whole_vectors || y.streams)
+    return {stage, stage_stride, true};
+  return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
+}
+
+// One line for each point. Whole rows are packed as in y, and so copy as one run.
+inline View staged_rows(const Image& y, const Region& part, float* stage) {
+  const int64_t channels = part.channels.size();
+  return {stage, channels == y.point_stride ? channels : round_up(channels, 4), true};
+}
+
+inline View rows_of(const Image& y, const Region& part, float* stage) {
+  const bool is_whole_vectors = !y.is_planar() && part.channels.size() % kLanes == 0;
+  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors) return staged_rows(y, part, stage);
+  float* const data = static_cast<float*>(y.at(part).data);
+  const uintptr_t offsets = reinterpret_cast<uintptr_t>(data) | y.point_stride * sizeof(float);
+  return {data, y.point_stride, false, y.streams && offsets % kCacheLine == 0};
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
