@@ -22,7 +22,9 @@ namespace {
 
 // Waking a thread takes some tens of microseconds.
 constexpr double kCyclesPerThread = 100e3;
-constexpr double kCyclesPerClaim = 8e3;
+constexpr double kCyclesPerClaim = 2e3;
+// The last ranges take about as long as this many reads, and a yield would take longer.
+constexpr int64_t kTurnsBeforeYielding = 10000;
 
 // XLA flushes denormals. Doing so on every thread keeps results independent of who ran what.
 class FlushDenormals {
@@ -150,7 +152,9 @@ void Workers::run(int64_t count, double cycles_each, const void* body,
   }
   loop->work(0);
   // Wait for claimed ranges, never for helpers: the pool may be busy with callers like this one.
-  while (loop->finished.load(std::memory_order_acquire) < count) std::this_thread::yield();
+  for (int64_t turn = 0; loop->finished.load(std::memory_order_acquire) < count; ++turn) {
+    if (turn > kTurnsBeforeYielding) std::this_thread::yield();
+  }
   if (loop->failure) std::rethrow_exception(std::exchange(loop->failure, nullptr));
 }
 

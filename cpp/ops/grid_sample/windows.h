@@ -62,6 +62,7 @@ class Windows : public List<Window, S::kTileGroups> {
     const Floats steps = to_floats(lane_numbers() & (kRunLanes - 1));
     const Axis x = axes[0], y = axes[1];
     Window* window = this->begin();
+    int64_t misfits = 0;
     for (const int64_t group : taken) {
       const int64_t run = group * kRunsPerVector;
       Floats points[2];
@@ -77,35 +78,39 @@ class Windows : public List<Window, S::kTileGroups> {
       const Ints largest = max(bits_as<Ints>(abs(lean_x)), bits_as<Ints>(abs(lean_y)));
       if (__builtin_expect(all(bits_as<Floats>(largest) < 1), true)) {
         ++window;
-      } else {
-        taken.remove(group);
+        continue;
+      }
+      taken.remove(group);
+      if (++misfits > 2 + 2 * (window - this->begin())) {
+        // The grid is no flow here, so the other groups are not worth trying.
+        taken.bits &= GroupSet::first(group + 1).bits;
+        break;
       }
     }
     this->end_at(window);
     return taken;
   }
 
-  // Places kLanes runs by their two ends alone. Returns a bit for each run whose ends fit.
+  // Places kLanes runs by their middle points. Returns a bit for each whose window is in the image.
   static JAX_CANN_INLINE uint32_t place_runs(const Axes<S>& axes, const float (&highest)[2],
                                              const float* coordinates, int64_t run,
                                              Places& places) {
-    const float* const source = coordinates + 2 * run * kRunLanes;
-    Floats heads[2], tails[2];
-    gather<2>([&](int i) JAX_CANN_INLINE_LAMBDA { return source + 2 * i * kRunLanes; }, heads);
-    gather<2>([&](int i) JAX_CANN_INLINE_LAMBDA { return source + 2 * ((i + 1) * kRunLanes - 1); },
-              tails);
-    Mask fits = splat(-1);
-    Floats place[2];
+    constexpr int kMiddle = kRunLanes / 2;
+    const float* const source = coordinates + 2 * (run * kRunLanes + kMiddle);
+    Floats middles[2], place[2];
+    gather<2>([&](int i) JAX_CANN_INLINE_LAMBDA { return source + 2 * i * kRunLanes; }, middles);
+    Mask is_inside = splat(-1);
     JAX_CANN_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const Floats head = to_pixel(axes[i], heads[i]);
-      const Floats tail = to_pixel(axes[i], tails[i]) - (i == 0 ? kRunLanes - 1.0f : 0);
-      place[i] = clamp(round((head + tail) * 0.5f), splat(kMargin), splat(highest[i]));
-      fits &= max(abs(head - place[i]), abs(tail - place[i])) < 1;
-      store(places.shifted[i] + run, place[i] + axes[i].shift);
+      const Axis& axis = axes[i];
+      const float origin = axis.offset * axis.scale - axis.shift - (i == 0 ? kMiddle : 0);
+      const Floats nearest = round(mul_add(middles[i], splat(axis.scale), splat(origin)));
+      place[i] = clamp(nearest, splat(kMargin), splat(highest[i]));
+      is_inside &= place[i] == nearest;
+      store(places.shifted[i] + run, place[i] + axis.shift);
     }
     write_as(places.pixels + run, to_ints(place[0]) + to_ints(place[1]) * axes[1].stride);
-    return sign_bits(fits);
+    return sign_bits(is_inside);
   }
 
   static GroupSet groups_with_every_run(uint64_t runs) {
