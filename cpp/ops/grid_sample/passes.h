@@ -19,14 +19,16 @@ template <class S, class Tile>
 void for_each_pass(const Job<S>& job, Range run) {
   static_assert(std::is_trivially_destructible_v<Tile>);
   const Range channels = {0, job.params.channels};
-  const int64_t count = channels.size() <= kPlanesPerPass
-                            ? 1
-                            : least(kTilesPerPass, ceil_div(run.size(), S::kTilePoints));
+  const bool is_one_pass = channels.size() <= kPlanesPerPass;
+  // A plane of a volume is read in two slices at once, which may be a power of two apart as well.
+  const int64_t planes = S::kAxes == 3 && !is_one_pass ? kPlanesPerPass / 2 : kPlanesPerPass;
+  const int64_t count =
+      is_one_pass ? 1 : least(kTilesPerPass, ceil_div(run.size(), S::kTilePoints));
   alignas(Tile) char one[sizeof(Tile)];
   const Scratch many(count > 1 ? count * sizeof(Tile) : 0);
   Tile* const tiles = count > 1 ? many.as<Tile>() : reinterpret_cast<Tile*>(one);
   for_each_piece(run, count * S::kTilePoints, [&](Range sheet) {
-    for_each_piece(channels, kPlanesPerPass, [&](Range pass) {
+    for_each_piece(channels, planes, [&](Range pass) {
       Tile* tile = tiles;
       for_each_piece(sheet, S::kTilePoints, [&](Range points) {
         if (pass.begin == 0) new (tile) Tile(job, points);
