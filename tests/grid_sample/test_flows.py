@@ -49,7 +49,8 @@ def assert_lowerings_agree(dy, x, pixels, interpolation, padding):
 
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize(
-    ("channels", "dtype"), [(1, "float32"), (2, "bfloat16"), (3, "float32"), (9, "float16")]
+    ("channels", "dtype"),
+    [(1, "float32"), (2, "bfloat16"), (3, "float32"), (4, "float32"), (9, "float16")],
 )
 @pytest.mark.parametrize(("axes", "interpolation"), STENCILS)
 def test_a_flow_that_leaves_the_image(torch, axes, interpolation, channels, dtype, padding):
