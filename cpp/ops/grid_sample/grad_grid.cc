@@ -77,7 +77,7 @@ class GradientTile {
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
     dots_from_planes(job, plan_, channels, dots_);
     if (channels.end < job.params.channels) return;
-    write_gradient(job, plan_.points, plan_.is_whole_vectors(), [&](float* out) {
+    write_gradient(job, plan_.points, plan_.grid.is_whole_vectors(), [&](float* out) {
       if (!put_windows_and_boxes(job.planner, plan_, dots_, out)) plan_.plan_boxes(job.planner);
       if (!plan_.planned.empty()) put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
     });
@@ -96,7 +96,7 @@ void tile_from_rows(const Job<S>& job, Range points) {
   Dots<S> dots[S::kTileGroups];
   std::memset(dots, 0, ceil_div(points.size(), kLanes) * sizeof dots[0]);
   dots_from_rows(job.planner, groups, job.x, job.y, {{0, job.params.channels}, points}, dots);
-  write_gradient(job, points, points.size() % kLanes == 0,
+  write_gradient(job, points, grid.is_whole_vectors(),
                  [&](float* out) { put_planned(grid, grid.groups(), groups, dots, out); });
 }
 

@@ -54,17 +54,25 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
   const Image y = y_of(params, entry);
   const int64_t points = tile.points.size();
   alignas(Floats) float stage[kWidestBlock * S::kTilePoints + kTileSlack];
-  if (params.channels == 1) {
-    const View dy = planes_of(y, tile, points % kLanes == 0, stage, S::kTilePoints);
+  const bool is_one_channel = params.channels == 1;
+  const auto plane_of_dy = [&] {
+    const View dy = planes_of(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints);
     if (dy.is_staged) {
       read_planes(y, tile, stage, dy.stride);
       store(stage + points, Floats{});
     }
-    if (scatter_one_channel(planner, grid, dy.data, band, sums)) return;
+    return dy.data;
+  };
+  if constexpr (kHasBoxes<S>) {
+    if (is_one_channel && scatter_boxes(planner, grid, plane_of_dy(), band, sums)) return;
   }
-  const int block = block_for(tile.channels.size());
   Weights<S> groups[S::kTileGroups];
   planner.plan(grid, grid.groups(), groups);
+  if constexpr (!kHasBoxes<S>) {
+    if (is_one_channel && scatter_planned_boxes(planner, grid, groups, plane_of_dy(), band, sums))
+      return;
+  }
+  const int block = block_for(tile.channels.size());
   read_rows(y, tile, stage, block);
   scatter_block<S>(block, groups, points, stage, band, sums);
 }

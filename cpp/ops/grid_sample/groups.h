@@ -1,6 +1,7 @@
 // Collections of a tile's groups, each of which is kLanes points.
 #pragma once
 
+#include "base/integers.h"
 #include "simd/types.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -42,6 +43,6 @@ class List {
 };
 
 // The number of the group whose first point this is.
-constexpr int64_t group_at(uint64_t first) { return (first + kLanes - 1) / kLanes; }
+constexpr int64_t group_at(uint32_t first) { return ceil_div(first, kLanes); }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -25,9 +25,6 @@ struct PlanarPlan {
     boxed = {};
   }
 
-  // Whether no group reaches past the tile.
-  bool is_whole_vectors() const { return points.size() >= kLanes; }
-
   Range points;
   GroupSet boxed;
   GroupSet planned;

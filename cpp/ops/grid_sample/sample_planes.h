@@ -80,7 +80,7 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>> {
     const Planner<S>& planner = job.planner;
     const Region part = {channels, this->points};
     alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
-    const View out = planes_of(job.y, part, this->is_whole_vectors(), stage, S::kTilePoints);
+    const View out = planes_of(job.y, part, this->grid.is_whole_vectors(), stage, S::kTilePoints);
     with_pass(job, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);

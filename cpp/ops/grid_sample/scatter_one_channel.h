@@ -74,39 +74,44 @@ class BoxTerms {
   Group groups_[S::kTileGroups];
 };
 
-// `dy` is 0 in spare lanes. Returns false, having added nothing, if the tile needs scatter.h.
+// In these two, `dy` is 0 in spare lanes. They return false, having added nothing, if the tile
+// needs scatter.h.
 template <class S>
-__attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
-                                                   const TileGrid<S>& grid, const float* dy,
-                                                   Range band, float* sums) {
+__attribute__((noinline)) bool scatter_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
+                                             const float* dy, Range band, float* sums) {
+  Boxes<S> boxes;
+  if (boxes.take(planner.axes(), grid, grid.groups()) != grid.groups()) return false;
   BoxTerms<S> terms(planner, band);
-  if constexpr (kHasBoxes<S>) {
-    Boxes<S> boxes;
-    if (boxes.take(planner.axes(), grid, grid.groups()) != grid.groups()) return false;
-    Floats total = {};
-    for (const Box<S>& box : boxes) {
-      prefetch(dy, box.first + kStreamAhead);
-      Box<S> scaled = box;
-      scaled.fade *= load(dy + box.first);
-      total += scaled.fade;
-      Floats weights[S::kAxes][S::kWidth] = {};
-      scaled.weigh(weights);
-      const Blend<S> blend(weights);
-      terms.append(box.corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
-        return S::kWidth == 1 ? scaled.fade : blend.weight(tap);
-      });
-    }
-    if (!all(is_finite(total))) return false;
-  } else {
-    Weights<S> groups[S::kTileGroups];
-    planner.plan(grid, grid.groups(), groups);
-    for (const int64_t g : grid.groups()) {
-      if (!groups[g].is_box()) return false;
-      const Floats upstream = load(dy + g * kLanes);
-      terms.append(groups[g].corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
-        return zero_outside(groups[g].pixel[tap], upstream * groups[g].weight[tap]);
-      });
-    }
+  Floats total = {};
+  for (const Box<S>& box : boxes) {
+    prefetch(dy, box.first + kStreamAhead);
+    Box<S> scaled = box;
+    scaled.fade *= load(dy + box.first);
+    total += scaled.fade;
+    Floats weights[S::kAxes][S::kWidth] = {};
+    scaled.weigh(weights);
+    const Blend<S> blend(weights);
+    terms.append(box.corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
+      return S::kWidth == 1 ? scaled.fade : blend.weight(tap);
+    });
+  }
+  if (!all(is_finite(total))) return false;
+  terms.add_to(sums);
+  return true;
+}
+
+template <class S>
+__attribute__((noinline)) bool scatter_planned_boxes(const Planner<S>& planner,
+                                                     const TileGrid<S>& grid,
+                                                     const Weights<S>* groups, const float* dy,
+                                                     Range band, float* sums) {
+  BoxTerms<S> terms(planner, band);
+  for (const int64_t g : grid.groups()) {
+    if (!groups[g].is_box()) return false;
+    const Floats upstream = load(dy + g * kLanes);
+    terms.append(groups[g].corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
+      return zero_outside(groups[g].pixel[tap], upstream * groups[g].weight[tap]);
+    });
   }
   terms.add_to(sums);
   return true;

@@ -34,12 +34,14 @@ class TileGrid {
                     kLanes) {
     const int64_t first = params.grid_batch.slice_of(entry) * params.points + points.begin;
     const Elements grid = params.grid + first * S::kAxes;
-    const bool is_usable = grid.dtype == DType::kFloat32 && last_start_ + kLanes == count_;
+    const bool is_usable = grid.dtype == DType::kFloat32 && is_whole_vectors();
     coordinates_ = is_usable ? static_cast<float*>(grid.data) : copy(grid);
   }
   TileGrid(const TileGrid&) = delete;
 
   int64_t count() const { return count_; }
+  // Whether no group reaches past the tile.
+  bool is_whole_vectors() const { return last_start_ + kLanes == count_; }
   GroupSet groups() const { return GroupSet::first(ceil_div(count_, kLanes)); }
   int64_t first_of(int64_t group) const { return least(group * kLanes, last_start_); }
   const float* coordinates() const { return coordinates_; }
