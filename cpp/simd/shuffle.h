@@ -182,12 +182,12 @@ JAX_CANN_INLINE Floats splat_runs(const float* values) {
   return lane_numbers() < kRunLanes ? splat(values[0]) : splat(values[kRunsPerVector - 1]);
 }
 
-// spread[k] has lane k of each quad of `a` in all four lanes of that quad.
-JAX_CANN_INLINE void spread_in_quads(Floats a, Floats (&spread)[4]) {
-  spread[0] = shuffle<in_quads<0, 0, 0, 0>>(a, a);
-  spread[1] = shuffle<in_quads<1, 1, 1, 1>>(a, a);
-  spread[2] = shuffle<in_quads<2, 2, 2, 2>>(a, a);
-  spread[3] = shuffle<in_quads<3, 3, 3, 3>>(a, a);
+// Lane k of each quad of `a`, in all four lanes of that quad.
+JAX_CANN_INLINE Floats spread_in_quads(Floats a, int k) {
+  return k == 0   ? shuffle<in_quads<0, 0, 0, 0>>(a, a)
+         : k == 1 ? shuffle<in_quads<1, 1, 1, 1>>(a, a)
+         : k == 2 ? shuffle<in_quads<2, 2, 2, 2>>(a, a)
+                  : shuffle<in_quads<3, 3, 3, 3>>(a, a);
 }
 
 // at(lane)[k] = values[k][lane], for k below 4. Overwrites `values`.

@@ -47,6 +47,7 @@ JAX_CANN_INLINE Floats flip_where_negative(Floats sign, Floats a) {
 }
 JAX_CANN_INLINE Mask is_finite(Floats a) { return abs(a) < __builtin_inff(); }
 JAX_CANN_INLINE bool all(Mask mask) { return sign_bits(mask) == kAllLanes; }
+JAX_CANN_INLINE bool has_nan(Floats a) { return !all(a == a); }
 // Where 0 <= a < limit.
 JAX_CANN_INLINE Mask is_below(Ints a, int32_t limit) {
   return bits_as<Words>(a) < static_cast<uint32_t>(limit);

@@ -104,17 +104,23 @@ class Builder {
   }
 
   void grid_sample() {
-    const int direction = below(3), axes = 2 + below(2);
-    const auto interpolation = static_cast<Interpolation>(direction == 2 ? 1 + below(2) : below(3));
+    // The commonest call has the most ways to go.
+    const bool is_picture = below(4) == 0;
+    const int direction = below(3), axes = is_picture ? 2 : 2 + below(2);
+    const auto interpolation = static_cast<Interpolation>(is_picture       ? 1
+                                                          : direction == 2 ? 1 + below(2)
+                                                                           : below(3));
     const bool is_flow = below(3) == 0, has_holes = below(4) == 0;
     const auto side = [&](int64_t large) {
-      return static_cast<int32_t>(is_large_ ? size(large)
-                                            : 1 + below(is_flow ? least(large, 40) : 20));
+      return static_cast<int32_t>(
+          is_large_ ? size(large) : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
     };
     const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),
                   depth = axes == 3 ? side(8) : 1;
     const int64_t pixels = width * height * depth;
-    const int64_t channels = direction == 2 && below(16) == 0 ? 0 : awkward();
+    const int64_t channels = direction == 2 && below(16) == 0 ? 0
+                             : is_picture                     ? pick({1, 1, 2, 3, 4})
+                                                              : awkward();
     const int64_t points = direction == 1 && below(16) == 0 ? 0
                            : is_flow ? pixels - below(least(pixels, 3))
                                      : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
@@ -141,6 +147,7 @@ class Builder {
         pixels,
         channels,
         points,
+        points % width == 0 ? width : pick<int64_t>({1, points}),
         interpolation,
         static_cast<Padding>(below(4)),
         below(2) == 0,

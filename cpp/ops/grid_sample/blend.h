@@ -1,17 +1,71 @@
-// Weighing the taps of a channels-first image, with one point in each lane.
+// Weighing the taps of a group, with one point in each lane.
 #pragma once
 
+#include "ops/grid_sample/boxes.h"
 #include "ops/grid_sample/fetch.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 // A group's weights, in the form that costs each channel least: one for each tap, or for bicubic,
-// whose taps outnumber the registers, one for each row and each column.
+// whose taps outnumber the registers, one for each row and each column. A nearest tap has a mask.
 template <class S>
 class Blend {
  public:
-  JAX_CANN_INLINE explicit Blend(const Floats (&weight)[S::kAxes][S::kWidth]) {
-    if constexpr (S::kWidth == 1) return;
+  JAX_CANN_INLINE explicit Blend(const Floats (&weight)[S::kAxes][S::kWidth]) { combine(weight); }
+  JAX_CANN_INLINE explicit Blend(const Factors<S>& group) { combine(group.weight); }
+  JAX_CANN_INLINE explicit Blend(const Box<S>& box) {
+    Floats weight[S::kAxes][S::kWidth] = {};
+    box.weigh(weight);
+    combine(weight);
+    if constexpr (S::kWidth == 1) taps_[0] = bits_as<Floats>(box.fade != 0);
+  }
+
+  // The same blend with the lanes of each weight moved by `move(weights)`.
+  template <class Move>
+  JAX_CANN_INLINE Blend map(Move move) const {
+    Blend moved;
+    if constexpr (S::kWidth == 4) {
+      JAX_CANN_UNROLL
+      for (int k = 0; k < S::kWidth; ++k) moved.columns_[k] = move(columns_[k]);
+      JAX_CANN_UNROLL
+      for (int row = 0; row < Planner<S>::kRows; ++row) moved.rows_[row] = move(rows_[row]);
+    } else {
+      JAX_CANN_UNROLL
+      for (int tap = 0; tap < S::kTaps; ++tap) moved.taps_[tap] = move(taps_[tap]);
+    }
+    return moved;
+  }
+
+  JAX_CANN_INLINE Floats weight(int tap) const {
+    return rows_[tap / S::kWidth] * columns_[tap % S::kWidth];
+  }
+
+  // `pixels` are those of a Footprint, if some taps may be outside the image.
+  template <class Fetch, class Plane>
+  JAX_CANN_INLINE Floats of(Fetch& fetch, Plane plane, const Ints* pixels = nullptr) const {
+    Floats sum = {}, row_sum = {};
+    fetch(plane, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
+      if (pixels) values = zero_outside(pixels[tap], values);
+      if constexpr (S::kWidth == 1) {
+        sum = keep_where(bits_as<Mask>(taps_[0]), values);
+      } else if constexpr (S::kWidth == 2) {
+        sum = mul_add(values, taps_[tap], sum);
+      } else {
+        row_sum = tap % 4 == 0 ? values * columns_[0] : mul_add(values, columns_[tap % 4], row_sum);
+        if (tap % 4 == 3) sum = mul_add(row_sum, rows_[tap / 4], sum);
+      }
+    });
+    return sum;
+  }
+
+ private:
+  Blend() {}
+
+  JAX_CANN_INLINE void combine(const Floats (&weight)[S::kAxes][S::kWidth]) {
+    if constexpr (S::kWidth == 1) {
+      taps_[0] = bits_as<Floats>(splat(-1));
+      return;
+    }
     JAX_CANN_UNROLL
     for (int k = 0; k < S::kWidth; ++k) columns_[k] = weight[0][k];
     JAX_CANN_UNROLL
@@ -25,29 +79,6 @@ class Blend {
     }
   }
 
-  JAX_CANN_INLINE Floats weight(int tap) const {
-    return rows_[tap / S::kWidth] * columns_[tap % S::kWidth];
-  }
-
-  // `pixels` are those of a Footprint, if some taps may be outside the image.
-  template <class Fetch, class T>
-  JAX_CANN_INLINE Floats of(Fetch& fetch, const T* plane, const Ints* pixels = nullptr) const {
-    Floats sum = {}, row_sum = {};
-    fetch(plane, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
-      if (pixels) values = zero_outside(pixels[tap], values);
-      if constexpr (S::kWidth == 1) {
-        sum = values;
-      } else if constexpr (S::kWidth == 2) {
-        sum = mul_add(values, taps_[tap], sum);
-      } else {
-        row_sum = tap % 4 == 0 ? values * columns_[0] : mul_add(values, columns_[tap % 4], row_sum);
-        if (tap % 4 == 3) sum = mul_add(row_sum, rows_[tap / 4], sum);
-      }
-    });
-    return sum;
-  }
-
- private:
   Floats columns_[S::kWidth], rows_[Planner<S>::kRows], taps_[S::kWidth == 2 ? S::kTaps : 1];
 };
 
@@ -57,7 +88,7 @@ template <class S>
 class QuadBlend {
  public:
   JAX_CANN_INLINE explicit QuadBlend(const Factors<S>& group) : corners_(group.corner) {
-    const Blend<S> blend(group.weight);
+    const Blend<S> blend(group);
     JAX_CANN_UNROLL
     for (int tap = 0; tap < S::kTaps; ++tap) weights_[tap] = blend.weight(tap);
     JAX_CANN_UNROLL
@@ -66,16 +97,14 @@ class QuadBlend {
 
   JAX_CANN_INLINE Floats of(const Planner<S>& planner, const float* plane) const {
     Floats sums[4] = {};
-    for_each_row(planner, corners_.pixel[0], plane,
-                 [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
-                   JAX_CANN_UNROLL
-                   for (int k = 0; k < 4; ++k) {
-                     const Floats quads = join_quads([&](int quad) JAX_CANN_INLINE_LAMBDA {
-                       return start + corners_.pixel[4 * quad + k];
-                     });
-                     sums[k] = mul_add(quads, weights_[4 * row + k], sums[k]);
-                   }
-                 });
+    for_each_row(planner, corners_, plane, [&](int row, auto* start) JAX_CANN_INLINE_LAMBDA {
+      JAX_CANN_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        const Floats quads = join_quads(
+            [&](int quad) JAX_CANN_INLINE_LAMBDA { return start + corners_.pixel[4 * quad + k]; });
+        sums[k] = mul_add(quads, weights_[4 * row + k], sums[k]);
+      }
+    });
     return sum_quads(sums);
   }
 

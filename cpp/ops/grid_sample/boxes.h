@@ -84,6 +84,19 @@ struct Box {
   }
 };
 
+// Whether no point of the group has a tap in the image.
+template <class S>
+JAX_CANN_INLINE bool is_outside(const Box<S>& box, const Axes<S>& axes, const TileGrid<S>& grid) {
+  if (__builtin_expect(!all(box.fade == 0), true)) return false;
+  Floats point[S::kAxes];
+  load_unzipped(grid.coordinates() + box.first * S::kAxes, point);
+  // One pixel before the image, a tap of weight 0 still passes on a NaN.
+  Mask is_clear = splat(-1);
+  JAX_CANN_UNROLL
+  for (int i = 0; i < S::kAxes; ++i) is_clear &= to_pixel(axes[i], point[i]) != -1;
+  return all(is_clear);
+}
+
 // A group's box, for the gradient in the grid.
 template <class S>
 struct SlopedBox {
@@ -130,13 +143,13 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
   }
 
  private:
-  // A row must hold a box, and a float each pixel's position.
+  // A float must hold each pixel's position.
   static JAX_CANN_INLINE bool can_take(const Axes<S>& axes) {
     JAX_CANN_UNROLL
     for (const Axis& axis : axes) {
       if (axis.size < Item::kSmallestSize || axis.size > 1 << 24) return false;
     }
-    return axes[0].size >= S::kWidth;
+    return true;
   }
 
   template <Padding kPadding>

@@ -37,13 +37,13 @@ __attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,
   if constexpr (kHasWindows<S>) {
     const WindowRows rows = rows_of_windows(planner);
     for (const Window& window : plan.windows) {
-      const WindowFetcher<S, P::kPrefetches> fetch(window, rows);
+      const WindowFetcher<S> fetch(window, rows);
       add_dots<S>(pass, is_first_pass, window.first, fetch, dots);
     }
   }
   if constexpr (kHasBoxes<S>) {
     for (const SlopedBox<S>& box : plan.boxes) {
-      BoxFetcher<S, P::kPrefetches> fetch(planner, box.corner);
+      BoxFetcher<S> fetch(planner, box.corner);
       add_dots<S>(pass, is_first_pass, box.first, fetch, dots);
     }
   }

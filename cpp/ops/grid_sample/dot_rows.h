@@ -1,7 +1,7 @@
 // Each tap's dot product with dy, in a channels-last image: each lane is a channel.
 #pragma once
 
-#include "ops/grid_sample/quads.h"
+#include "ops/grid_sample/row_taps.h"
 #include "ops/grid_sample/slopes.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -57,11 +57,11 @@ __attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points,
 template <class S, class T>
 void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t points,
                      const T* rows, const Source& x, const View dy, Dots<S>* dots) {
-  const QuadFetcher<S, T> quads(planner, rows, x);
+  const RowTaps<S, T> taps(planner, rows, x);
   const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(x.point_stride);
   for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
     const float* source = dy.data + first * dy.stride;
-    if (!quads.can_fetch(*groups)) {
+    if (!groups->is_box() || !taps.can_read(groups->corner)) {
       dot_rows(groups, kLanes, rows, x, x.point_stride, source, dy.stride, dots);
       continue;
     }
@@ -71,11 +71,16 @@ void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t
       upstream[k] = join_quads(
           [&](int quad) JAX_CANN_INLINE_LAMBDA { return source + (4 * quad + k) * dy.stride; });
     }
-    quads.fetch(*groups, [&](int tap, Floats* values) JAX_CANN_INLINE_LAMBDA {
+    const RowOffsets offsets = taps.offsets_of(groups->corner);
+    taps.prefetch_ahead(offsets);
+    JAX_CANN_UNROLL_SOME
+    for (int tap = 0; tap < S::kTaps; ++tap) {
+      Floats products[4];
       JAX_CANN_UNROLL
-      for (int k = 0; k < 4; ++k) values[k] = keep_where(is_channel, values[k] * upstream[k]);
-      (*dots)[tap] = sum_quads(values);
-    });
+      for (int k = 0; k < 4; ++k)
+        products[k] = keep_where(is_channel, taps.quads(tap, offsets, k) * upstream[k]);
+      (*dots)[tap] = sum_quads(products);
+    }
   }
 }
 

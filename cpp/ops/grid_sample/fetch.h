@@ -39,24 +39,27 @@ struct Corners {
 };
 
 // Calls `body(row, start)` for each row of a box, whose first taps lie at `start` plus the corners.
-template <bool kPrefetches = true, class S, class T, class Body>
-JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, int64_t corner, const T* plane,
+template <class S, class T, class Body>
+JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, const Corners& corners, const T* plane,
                                   Body body) {
   JAX_CANN_UNROLL
   for (int row = 0; row < Planner<S>::kRows; ++row) {
     const T* start = row == 0 ? plane : plane + planner.row_start(row);
     // Hides the sum, or the compiler keeps a pointer for each row and lane, and spills them.
     asm("" : "+r"(start));
-    // Most grids come back for the next lines of each slice.
-    if (kPrefetches && row % S::kWidth == S::kWidth - 1)
-      prefetch(start + corner, planner.lines_ahead());
+    if (row % S::kWidth == S::kWidth - 1) {
+      prefetch(start + corners.pixel[0], planner.ahead());
+    } else if (row % S::kWidth == 0) {
+      // A turned grid crosses lines within a group.
+      prefetch(start + corners.pixel[kLanes / 2], planner.ahead());
+    }
     body(row, start);
   }
 }
 
 // For a channels-first image, with one point in each lane, `fetcher(plane, use)` calls
 // `use(tap, values)` for each of a group's taps.
-template <class S, bool kPrefetches = true>
+template <class S>
 class BoxFetcher {
  public:
   JAX_CANN_INLINE BoxFetcher(const Planner<S>& planner, const Ints& corner)
@@ -72,7 +75,7 @@ class BoxFetcher {
       JAX_CANN_UNROLL
       for (int k = 0; k < S::kWidth; ++k) use(row * S::kWidth + k, values[k]);
     };
-    for_each_row<kPrefetches>(planner_, corners_.pixel[0], plane, fetch_row);
+    for_each_row(planner_, corners_, plane, fetch_row);
   }
 
  private:

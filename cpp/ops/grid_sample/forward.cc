@@ -1,6 +1,8 @@
 // y = the weighted sum of each point's taps.
+#include "ops/grid_sample/sample_cells.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_planes.h"
+#include "ops/grid_sample/sample_rows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -9,11 +11,15 @@ template <class S>
 void forward(const GridSample& params, const Workers& workers) {
   const bool streams = is_worth_streaming(params.y_batch.slices() * params.points *
                                           params.channels * size_of(params.y.dtype));
+  if constexpr (std::is_same_v<S, Bilinear>) {
+    if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
+  }
   for_each_run<S>(params, streams, workers, [](const Job<S>& job, Range run) {
     if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
     for_each_piece(run, S::kTilePoints, [&](Range points) {
-      has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points)
-                             : tile_from_wide_rows(job, points);
+      const bool may_spill = points.end + kLanes <= run.end;
+      has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points, may_spill)
+                             : tile_from_wide_rows(job, points, may_spill);
     });
   });
 }

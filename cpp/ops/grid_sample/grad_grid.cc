@@ -65,7 +65,7 @@ __attribute__((noinline)) bool put_windows_and_boxes(const Planner<S>& planner,
       put(gradient, box.first, out);
     }
   }
-  return all(total == total);
+  return !has_nan(total);
 }
 
 // A tile for passes.h.

@@ -13,6 +13,7 @@ struct GroupSet {
   static GroupSet first(int64_t count) { return {~uint64_t{0} >> (64 - count)}; }
 
   bool empty() const { return bits == 0; }
+  bool contains(int64_t group) const { return bits >> group & 1; }
   void remove(int64_t group) { bits &= ~(uint64_t{1} << group); }
   GroupSet operator+(GroupSet other) const { return {bits | other.bits}; }
   GroupSet operator-(GroupSet other) const { return {bits & ~other.bits}; }

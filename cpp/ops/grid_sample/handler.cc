@@ -40,6 +40,7 @@ GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const
       pixels,
       channels,
       product(points),
+      points.back(),
       interpolation,
       static_cast<Padding>(call.choice("padding_mode", {"zeros", "border", "reflection", "wrap"})),
       call.attribute<bool>("align_corners"),

@@ -19,6 +19,7 @@ struct GridSample {
   int64_t pixels;    // their product, below 2^31
   int64_t channels;
   int64_t points;
+  int64_t line_points;  // along the last of the grid's axes of points
 
   Interpolation interpolation;
   Padding padding;

@@ -41,8 +41,7 @@ void for_each_pass(const Job<S>& job, Range run) {
 // A few planes of x, and the same channels of a tile of y.
 template <class T, bool kIsSingle = false>
 struct Pass {
-  // The hardware keeps up with one plane.
-  static constexpr bool kPrefetches = !kIsSingle;
+  static constexpr bool kIsOnePlane = kIsSingle;
 
   const T* planes;
   int64_t plane_stride;
@@ -60,7 +59,8 @@ struct Pass {
     float* values = y + first;
     int64_t left = kIsSingle ? 1 : channels;
     do {
-      if constexpr (kPrefetches) prefetch(values, kStreamAhead);
+      // The hardware keeps up with one plane.
+      if constexpr (!kIsSingle) prefetch(values, kStreamAhead);
       if (lead != 0) prefetch(plane, lead + first);
       body(plane, values);
       values += y_stride;

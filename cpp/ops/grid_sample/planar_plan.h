@@ -12,8 +12,10 @@ template <class S, class BoxItem, class Group>
 struct PlanarPlan {
   JAX_CANN_INLINE PlanarPlan(const Job<S>& job, Range points)
       : points(points), grid(job.params, job.entry, points, Tail::kOverlaps) {
-    const GroupSet rest = grid.groups() - windows.take(job.planner.axes(), grid);
-    boxed = boxes.take(job.planner.axes(), grid, rest);
+    const GroupSet rest =
+        grid.groups() - windows.take(job.planner.axes(), grid, job.params.channels);
+    boxed =
+        job.planner.has_room_for_box() ? boxes.take(job.planner.axes(), grid, rest) : GroupSet{};
     planned = rest - boxed;
     if (!planned.empty()) job.planner.plan(grid, planned, groups);
   }

@@ -10,11 +10,17 @@ namespace jax_cann::JAX_CANN_ISA {
 template <class S>
 using Axes = std::array<Axis, S::kAxes>;
 
+// How many lines of this length lie about a tile further on, and one more for a flow that bends.
+template <class S>
+constexpr int64_t lines_ahead(int64_t length) {
+  return ceil_div(S::kTilePoints, length) + 1;
+}
+
 template <class S>
 class Planner {
  public:
   explicit Planner(const GridSample& params)
-      : params_(params), lines_ahead_(round_up(S::kTilePoints, params.sizes[0]) + params.sizes[0]) {
+      : params_(params), ahead_(lines_ahead<S>(params.sizes[0]) * params.sizes[0]) {
     for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis);
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
@@ -40,6 +46,14 @@ class Planner {
                               JAX_CANN_INLINE_LAMBDA { plan_group(axes, point, groups[group]); });
   }
 
+  template <class Group>
+  __attribute__((noinline)) void plan_one(const TileGrid<S>& grid, int64_t group,
+                                          Group& plan) const {
+    grid.for_each({uint64_t{1} << group},
+                  [&](int64_t, int64_t, auto& point)
+                      JAX_CANN_INLINE_LAMBDA { plan_group(axes_, point, plan); });
+  }
+
   // A range of pixels that holds every tap of these points.
   Range reach(int64_t entry, Range points) const {
     const Axis outer = axes_[S::kAxes - 1];
@@ -62,11 +76,15 @@ class Planner {
 
   const Axes<S>& axes() const { return axes_; }
 
+  // Whether a line of the image is long enough for a row of taps to be read at once.
+  bool has_room_for_box() const { return axes_[0].size >= S::kWidth; }
+
   // In a box, the distance from the corner to each row of taps.
   static constexpr int kRows = S::kTaps / S::kWidth;
   int64_t row_start(int row) const { return row_start_[row]; }
-  // Whole lines, in pixels, that lie about a tile further on, and one more for a flow that bends.
-  int64_t lines_ahead() const { return lines_ahead_; }
+  // From a point's pixel to one that a later tile will read. At first, that is for a flow.
+  int64_t ahead() const { return ahead_; }
+  void look_ahead(int64_t pixels) { ahead_ = pixels; }
 
  private:
   template <class Group>
@@ -152,7 +170,7 @@ class Planner {
   const GridSample& params_;
   Axes<S> axes_;
   int64_t row_start_[kRows];
-  int64_t lines_ahead_;
+  int64_t ahead_;
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -1,53 +1,46 @@
 // Sampling a channels-last image of two to four channels, where a vector holds several points.
 #pragma once
 
-#include "ops/grid_sample/blend.h"
-#include "ops/grid_sample/quads.h"
-#include "ops/grid_sample/sample_rows.h"
+#include "ops/grid_sample/row_plan.h"
+#include "ops/grid_sample/row_taps.h"
 #include "ops/grid_sample/windows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 // Each point stores a whole quad. What that spills into the next is overwritten when its turn
 // comes.
-template <bool kIsInterior, class S, class T>
-JAX_CANN_INLINE void sample_quads(const QuadFetcher<S, T>& quads, const Weights<S>& group,
-                                  const View y) {
-  Floats sums[4] = {};
-  quads.fetch(group, [&](int tap, Floats* values) JAX_CANN_INLINE_LAMBDA {
-    Floats weights[4], inside[4];
-    spread_in_quads(group.weight[tap], weights);
-    spread_in_quads(bits_as<Floats>(group.pixel[tap] >= 0), inside);
+template <class S, class T>
+__attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>& plan,
+                                            const T* rows, const View y) {
+  const RowTaps<S, T> taps(job.planner, rows, job.x);
+  const Range channels = {0, job.params.channels};
+  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels.size());
+  plan.template sample<0>(channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
+    if (!taps.can_read(step.corner)) return false;
+    const RowOffsets offsets = taps.offsets_of(step.corner);
+    taps.prefetch_ahead(offsets);
+    Floats sums[4];
     JAX_CANN_UNROLL
     for (int k = 0; k < 4; ++k) {
-      if constexpr (!kIsInterior) values[k] = keep_where(bits_as<Mask>(inside[k]), values[k]);
-      sums[k] = S::kTaps == 1 ? values[k] : mul_add(values[k], weights[k], sums[k]);
+      const auto fetch = [&](int first_point, auto use) JAX_CANN_INLINE_LAMBDA {
+        JAX_CANN_UNROLL
+        for (int tap = 0; tap < S::kTaps; ++tap) use(tap, taps.quads(tap, offsets, first_point));
+      };
+      const auto spread = [&](Floats weights)
+                              JAX_CANN_INLINE_LAMBDA { return spread_in_quads(weights, k); };
+      sums[k] = step.blend.map(spread).of(fetch, k);
     }
+    float* out = step.y;
+    prefetch_run(out, kStreamAhead, 4 * kLanes);
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane, out += y.stride) {
+      const Floats& sum = sums[lane % 4];
+      const int first = lane / 4 * 4;
+      write_as(out, Vector<float, 4>{sum[first], sum[first + 1], sum[first + 2], sum[first + 3]});
+    }
+    const Floats total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return S::kWidth == 1 || !has_nan(keep_where(is_channel, total));
   });
-  JAX_CANN_UNROLL
-  for (int lane = 0; lane < kLanes; ++lane) {
-    const Floats& sum = sums[lane % 4];
-    const int first = lane / 4 * 4;
-    write_as(y.data + lane * y.stride,
-             Vector<float, 4>{sum[first], sum[first + 1], sum[first + 2], sum[first + 3]});
-  }
-}
-
-template <class S, class T>
-__attribute__((noinline)) void sample_narrow_rows(const Planner<S>& planner, GroupSet chosen,
-                                                  const Weights<S>* groups, const T* rows,
-                                                  const Source& x, const View y) {
-  const QuadFetcher<S, T> quads(planner, rows, x);
-  for (const int64_t g : chosen) {
-    const View out = y.at(g * kLanes * y.stride);
-    if (!quads.can_fetch(groups[g])) {
-      sample_rows<1>(groups + g, kLanes, rows, x, x.point_stride, out);
-    } else if (groups[g].is_interior()) {
-      sample_quads<true>(quads, groups[g], out);
-    } else {
-      sample_quads<false>(quads, groups[g], out);
-    }
-  }
 }
 
 template <int kChannels, int kPart>
@@ -73,7 +66,8 @@ JAX_CANN_INLINE void sample_window_parts(const Axes<S>& axes, const Window& wind
   }
   Slopes<S> plan;
   weigh_window(axes, part, plan);
-  const WindowFetcher<S, true, kChannels> fetch(part, lines);
+  const WindowFetcher<S, kChannels> fetch(part, lines);
+  prefetch(y, kPart * kLanes + kStreamAhead);
   store(y + kPart * kLanes, Blend<S>(plan.weight).of(fetch, rows));
   if constexpr (kPart + 1 < kChannels)
     sample_window_parts<kChannels, kPart + 1, S>(axes, window, lines, rows, y);
@@ -92,13 +86,13 @@ __attribute__((noinline)) void sample_narrow_windows(const Planner<S>& planner,
 }
 
 template <class S>
-void tile_from_narrow_rows(const Job<S>& job, Range points) {
+void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
   constexpr bool kUsesWindows = kHasWindows<S> && S::kWidth == 2;
   const Planner<S>& planner = job.planner;
   const int64_t channels = job.params.channels;
   const Region tile = {{0, channels}, points};
   alignas(Floats) float stage[4 * S::kTilePoints + kTileSlack];
-  const View out = staged_rows(job.y, tile, stage);
+  const View out = may_spill ? rows_of(job.y, tile, stage, true) : staged_rows(job.y, tile, stage);
 
   const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
   GroupSet planned = grid.groups();
@@ -106,20 +100,19 @@ void tile_from_narrow_rows(const Job<S>& job, Range points) {
   // Four channels fill their quads already. A window leaves no gaps in y, and has 32-bit offsets.
   if (kUsesWindows && channels < 4 && out.stride == channels &&
       job.params.pixels <= INT32_MAX / 4) {
-    planned = planned - windows.take(planner.axes(), grid);
+    planned = planned - windows.take(planner.axes(), grid, channels);
   }
-  Weights<S> groups[S::kTileGroups];
-  planner.plan(grid, planned, groups);
+  const RowPlan<S> plan(job, grid, planned);
 
   with_type(job.x.data, [&](const auto* rows) {
     // These go first, because they spill.
-    sample_narrow_rows(planner, planned, groups, rows, job.x, out);
+    sample_quads(job, plan, rows, out);
     if constexpr (kUsesWindows) {
-      if (channels == 2) sample_narrow_windows<2>(planner, windows, rows, stage);
-      if (channels == 3) sample_narrow_windows<3>(planner, windows, rows, stage);
+      if (channels == 2) sample_narrow_windows<2>(planner, windows, rows, out.data);
+      if (channels == 3) sample_narrow_windows<3>(planner, windows, rows, out.data);
     }
   });
-  write_rows(job.y, tile, stage, out.stride);
+  if (out.is_staged) write_rows(job.y, tile, stage, out.stride);
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -16,7 +16,7 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
     Slopes<S> plan;
     weigh_window(planner.axes(), window, plan);
     const Blend<S> blend(plan.weight);
-    const WindowFetcher<S, P::kPrefetches> fetch(window, rows);
+    const WindowFetcher<S> fetch(window, rows);
     pass.for_each_plane(window.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       store(y, blend.of(fetch, plane));
     });
@@ -25,22 +25,26 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
 
 // Returns false if some value must be made again.
 template <class S, class P>
-__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Boxes<S>& boxes,
-                                            const P& given) {
+__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
+                                            const Boxes<S>& boxes, const P& given) {
   const P pass = given;
   Floats total = {};
   for (const Box<S>& box : boxes) {
-    Floats weights[S::kAxes][S::kWidth] = {};
-    box.weigh(weights);
-    const Blend<S> blend(weights);
-    BoxFetcher<S, P::kPrefetches> fetch(planner, box.corner);
+    // For one plane, the test would cost more than it saves.
+    if (!P::kIsOnePlane && is_outside(box, planner.axes(), grid)) {
+      pass.for_each_plane(box.first,
+                          [](auto*, float* y) JAX_CANN_INLINE_LAMBDA { store(y, Floats{}); });
+      continue;
+    }
+    const Blend<S> blend(box);
+    BoxFetcher<S> fetch(planner, box.corner);
     pass.for_each_plane(box.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       const Floats value = blend.of(fetch, plane);
-      store(y, S::kWidth == 1 ? keep_where(box.fade != 0, value) : value);
+      store(y, value);
       if constexpr (S::kWidth == 2) total += value;
     });
   }
-  return all(total == total);
+  return !has_nan(total);
 }
 
 template <class S, class T>
@@ -63,7 +67,7 @@ __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const T
       }
     }
     with_fetcher(planner, plan, [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
-      const Blend<S> blend(plan.weight);
+      const Blend<S> blend(plan);
       fill([&](const T* plane) JAX_CANN_INLINE_LAMBDA {
         return blend.of(fetch, plane, plan.is_interior() ? nullptr : plan.pixel);
       });
@@ -86,7 +90,7 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>> {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
       if constexpr (kHasBoxes<S>) {
-        if (!this->boxed.empty() && !sample_boxes(planner, this->boxes, pass))
+        if (!this->boxed.empty() && !sample_boxes(planner, this->grid, this->boxes, pass))
           this->plan_boxes(planner);
       }
       if (!this->planned.empty())

@@ -2,78 +2,77 @@
 // and what it spills into later points is overwritten when their turn comes.
 #pragma once
 
-#include "ops/grid_sample/fetch.h"
-#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/row_plan.h"
+#include "ops/grid_sample/row_taps.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Samples kVectors vectors of the `channels` that remain.
+// kVectors is how many vectors the channels fill, or 0 for any number.
 template <int kVectors, class S, class T>
-__attribute__((noinline)) void sample_rows(const Weights<S>* groups, int64_t points, const T* rows,
-                                           const Source& x, int64_t channels, const View y) {
-  const int64_t stride = x.point_stride;
-  float* out = y.data;
-  const uint32_t safe_pixels = x.safe_pixels;
-  for (int64_t first = 0; first < points; first += kLanes, ++groups) {
-    const int64_t lanes = least(kLanes, points - first);
-    for (int64_t lane = 0; lane < lanes; ++lane, out += y.stride) {
-      Floats sums[kVectors] = {};
-      if (!y.streams) prefetch_run(out, 2 * kLanes * y.stride, kVectors * kLanes);
-      if (first + kLanes < points) prefetch_taps(groups[1], lane, rows, stride, kVectors * kLanes);
-      JAX_CANN_UNROLL_SOME
-      for (int tap = 0; tap < S::kTaps; ++tap) {
-        const int32_t pixel = groups->pixel[tap][lane];
-        const auto add = [&](int64_t readable) JAX_CANN_INLINE_LAMBDA {
-          const T* row = rows + pixel * stride;
-          const Floats weight = splat(groups->weight[tap][lane]);
+__attribute__((noinline)) void sample_rows(const Job<S>& job, const RowPlan<S>& plan, const T* rows,
+                                           Range channels, const View y) {
+  // About as far as memory is slow.
+  constexpr int kGroupsAhead = kVectors == 0 || kVectors > 4 || S::kTaps > 8 ? 1
+                               : kVectors > 1                                ? 2
+                                                                             : 4;
+  const RowTaps<S, T> taps(job.planner, rows, job.x);
+  const int64_t last = ((kVectors > 0 ? kVectors : ceil_div(channels.size(), kLanes)) - 1) * kLanes;
+  const Mask is_channel = lane_numbers() < static_cast<int32_t>(channels.size() - last);
+  plan.template sample<kGroupsAhead>(channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
+    if (!taps.can_read(step.corner)) return false;
+    const RowOffsets offsets = taps.offsets_of(step.corner),
+                     later = taps.offsets_of(step.later_corner);
+    const Blend<S> blends = step.blend;
+    float* out = step.y;
+    Floats total = {}, last_total = {};
+    for (int64_t lane = 0; lane < step.points; ++lane, out += y.stride) {
+      const Blend<S> blend = blends.map([&](const Floats& weights) JAX_CANN_INLINE_LAMBDA {
+        return load_splat(reinterpret_cast<const float*>(&weights) + lane);
+      });
+      const auto sample = [&](int64_t c) JAX_CANN_INLINE_LAMBDA {
+        if (c * sizeof(T) % kCacheLine == 0) taps.prefetch_all(later.of[lane] + c);
+        if (c * sizeof(float) % kCacheLine == 0 && !y.streams)
+          prefetch(out, c + 2 * kGroupsAhead * kLanes * y.stride);
+        const Floats values = blend.of(taps, offsets.of[lane] + c);
+        y.put(out + c, values);
+        return values;
+      };
+      if (last > 0) {
+        Floats sum = sample(0);
+        if constexpr (kVectors > 0) {
           JAX_CANN_UNROLL
-          for (int v = 0; v < kVectors; ++v) {
-            const Floats values =
-                load_first(row + v * kLanes, v < kVectors - 1 ? kLanes : readable);
-            sums[v] = S::kTaps == 1 ? values : mul_add(values, weight, sums[v]);
-          }
-        };
-        if (__builtin_expect(static_cast<uint32_t>(pixel) < safe_pixels, true)) {
-          add(kLanes);
-        } else if (pixel >= 0) {
-          add(channels - (kVectors - 1) * kLanes);
+          for (int64_t c = kLanes; c < last; c += kLanes) sum += sample(c);
+        } else {
+          for (int64_t c = kLanes; c < last; c += kLanes) sum += sample(c);
         }
+        total += sum;
       }
-      JAX_CANN_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        y.streams ? stream(out + v * kLanes, sums[v]) : store(out + v * kLanes, sums[v]);
-      }
+      last_total += sample(last);
     }
-  }
+    return S::kWidth == 1 || !has_nan(total + keep_where(is_channel, last_total));
+  });
 }
 
-// Covers `channels` with passes of up to four vectors, or one of eight. The last, which may spill,
-// goes first.
-template <class S, class T>
-void sample_wide_rows(const Weights<S>* groups, int64_t points, const T* rows, const Source& x,
-                      int64_t channels, const View y) {
-  constexpr decltype(&sample_rows<1, S, T>) kPasses[] = {
-      sample_rows<1, S, T>, sample_rows<2, S, T>, sample_rows<3, S, T>, sample_rows<4, S, T>};
-  constexpr int64_t kWidest = 4 * kLanes;
-  if constexpr (kChannelsPerStage == 8 * kLanes && S::kTaps <= 8) {
-    if (channels == kChannelsPerStage) return sample_rows<8>(groups, points, rows, x, channels, y);
-  }
-  for (int64_t c = (channels - 1) / kWidest * kWidest; c >= 0; c -= kWidest) {
-    const int64_t vectors = ceil_div(least(channels - c, kWidest), kLanes);
-    kPasses[vectors - 1](groups, points, rows + c, x, channels - c, y.at(c));
-  }
-}
-
+// `may_spill` says that this thread writes the next points of y later.
 template <class S>
-void tile_from_wide_rows(const Job<S>& job, Range points) {
-  Weights<S> groups[S::kTileGroups];
-  job.planner.plan(job.entry, points, groups);
+void tile_from_wide_rows(const Job<S>& job, Range points, bool may_spill) {
+  const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
+  const RowPlan<S> plan(job, grid, grid.groups());
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
   for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range channels) {
     const Region part = {channels, points};
-    const View out = rows_of(job.y, part, stage);
+    const View out = rows_of(job.y, part, stage, may_spill);
+    const int64_t vectors = ceil_div(channels.size(), kLanes);
     with_type(job.x.at(channels.begin, 0), [&](const auto* rows) {
-      sample_wide_rows(groups, points.size(), rows, job.x, channels.size(), out);
+      // With more taps, the loop over the vectors costs too little to unroll.
+      if constexpr (S::kTaps <= 8) {
+        if (vectors == 1) return sample_rows<1>(job, plan, rows, channels, out);
+        if (vectors == 2) return sample_rows<2>(job, plan, rows, channels, out);
+        if (vectors == 3) return sample_rows<3>(job, plan, rows, channels, out);
+        if (vectors == 4) return sample_rows<4>(job, plan, rows, channels, out);
+        if (vectors == 8) return sample_rows<8>(job, plan, rows, channels, out);
+      }
+      sample_rows<0>(job, plan, rows, channels, out);
     });
     if (out.is_staged) write_rows(job.y, part, stage, out.stride);
   });

@@ -80,7 +80,9 @@ template <class S>
 __attribute__((noinline)) bool scatter_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
                                              const float* dy, Range band, float* sums) {
   Boxes<S> boxes;
-  if (boxes.take(planner.axes(), grid, grid.groups()) != grid.groups()) return false;
+  if (!planner.has_room_for_box() ||
+      boxes.take(planner.axes(), grid, grid.groups()) != grid.groups())
+    return false;
   BoxTerms<S> terms(planner, band);
   Floats total = {};
   for (const Box<S>& box : boxes) {
@@ -88,9 +90,7 @@ __attribute__((noinline)) bool scatter_boxes(const Planner<S>& planner, const Ti
     Box<S> scaled = box;
     scaled.fade *= load(dy + box.first);
     total += scaled.fade;
-    Floats weights[S::kAxes][S::kWidth] = {};
-    scaled.weigh(weights);
-    const Blend<S> blend(weights);
+    const Blend<S> blend(scaled);
     terms.append(box.corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
       return S::kWidth == 1 ? scaled.fade : blend.weight(tap);
     });

@@ -44,6 +44,7 @@ class TileGrid {
   bool is_whole_vectors() const { return last_start_ + kLanes == count_; }
   GroupSet groups() const { return GroupSet::first(ceil_div(count_, kLanes)); }
   int64_t first_of(int64_t group) const { return least(group * kLanes, last_start_); }
+  int64_t size_of(int64_t group) const { return least(count_ - first_of(group), kLanes); }
   const float* coordinates() const { return coordinates_; }
 
   // Calls `body(group, first_point, coordinates)`.

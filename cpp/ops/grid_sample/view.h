@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "simd/tiles.h"
+#include "simd/vector.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -16,6 +17,9 @@ struct View {
   bool streams = false;  // its lines are whole cache lines, and should bypass the caches
 
   View at(int64_t offset) const { return {data + offset, stride, is_staged, streams}; }
+  JAX_CANN_INLINE void put(float* place, Floats values) const {
+    streams ? stream(place, values) : store(place, values);
+  }
 };
 
 // One line for each channel. `is_whole_vectors` says that no group reaches past the tile.
@@ -32,9 +36,12 @@ inline View staged_rows(const Image& y, const Region& part, float* stage) {
   return {stage, channels == y.point_stride ? channels : round_up(channels, 4), true};
 }
 
-inline View rows_of(const Image& y, const Region& part, float* stage) {
-  const bool is_whole_vectors = !y.is_planar() && part.channels.size() % kLanes == 0;
-  if (y.data.dtype != DType::kFloat32 || !is_whole_vectors) return staged_rows(y, part, stage);
+// `may_spill` allows a vector to reach into the points after the part.
+inline View rows_of(const Image& y, const Region& part, float* stage, bool may_spill = false) {
+  const int64_t channels = part.channels.size();
+  const bool fits =
+      channels % kLanes == 0 || (may_spill && channels == y.point_stride && !y.streams);
+  if (y.data.dtype != DType::kFloat32 || y.is_planar() || !fits) return staged_rows(y, part, stage);
   float* const data = static_cast<float*>(y.at(part).data);
   const uintptr_t offsets = reinterpret_cast<uintptr_t>(data) | y.point_stride * sizeof(float);
   return {data, y.point_stride, false, y.streams && offsets % kCacheLine == 0};

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/memory.h"
-#include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/lookahead.h"
 #include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -74,11 +74,16 @@ void for_each_run(const GridSample& params, bool streams, const Workers& workers
       least(params.points, S::kTilePoints) * (4 + 0.3 * S::kTaps * (channels + 1));
 
   const auto walk = [&](Range slab, auto source_of) {
-    workers.for_runs(slab.size() * sharers, tiles, cycles_per_tile, [&](int64_t visit, Range run) {
-      const int64_t image = slab.begin + visit / sharers;
-      const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
-      body(Job<S>{params, planner, entry, source_of(image), y_of(params, entry, streams)},
-           Range{run.begin * S::kTilePoints, least(run.end * S::kTilePoints, params.points)});
+    workers.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
+      Planner<S> aimed = planner;
+      for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
+        const int64_t image = slab.begin + visit / sharers;
+        const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
+        const Range points = {run.begin * S::kTilePoints,
+                              least(run.end * S::kTilePoints, params.points)};
+        if (tiles > 2) aimed.look_ahead(pixels_ahead(params, planner, entry, points));
+        body(Job<S>{params, aimed, entry, source_of(image), y_of(params, entry, streams)}, points);
+      });
     });
   };
   const auto given = [&](int64_t image) {

@@ -24,9 +24,10 @@ template <class S>
 class Windows : public List<Window, S::kTileGroups> {
  public:
   // Returns the groups that it took. Their windows lie inside the image, so padding plays no part.
-  JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid) {
+  JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, int64_t channels) {
     if constexpr (kHasWindows<S>) {
-      if (grid.count() >= kFewestPoints) return find(axes, grid);
+      if (grid.count() >= kFewestPoints)
+        return find(axes, grid, least(channels * S::kWidth / 2, 4));
     }
     return {};
   }
@@ -44,7 +45,9 @@ class Windows : public List<Window, S::kTileGroups> {
     uint32_t pixels[kTileRuns];
   };
 
-  __attribute__((noinline)) GroupSet find(const Axes<S>& axes, const TileGrid<S>& grid) {
+  // A window saves as much as `gain` / 2 misfits cost.
+  __attribute__((noinline)) GroupSet find(const Axes<S>& axes, const TileGrid<S>& grid,
+                                          int64_t gain) {
     const float highest[2] = {axes[0].last - kMargin - (kRunLanes - 1), axes[1].last - kMargin};
     if (min(highest[0], highest[1]) < kMargin || most(axes[0].size, axes[1].size) > kLargestSize) {
       return {};
@@ -81,7 +84,7 @@ class Windows : public List<Window, S::kTileGroups> {
         continue;
       }
       taken.remove(group);
-      if (++misfits > 2 + 2 * (window - this->begin())) {
+      if (++misfits > 2 + gain * (window - this->begin()) / 2) {
         // The grid is no flow here, so the other groups are not worth trying.
         taken.bits &= GroupSet::first(group + 1).bits;
         break;
@@ -165,11 +168,11 @@ struct WindowRows {
 template <class S>
 JAX_CANN_INLINE WindowRows rows_of_windows(const Planner<S>& planner) {
   const int64_t stride = planner.axes()[1].stride;
-  return {stride, planner.lines_ahead() + S::kWidth / 2 * stride};
+  return {stride, planner.ahead() + S::kWidth / 2 * stride};
 }
 
 // A fetcher, as in fetch.h. The pixels of a row are kStep elements apart.
-template <class S, bool kPrefetches, int kStep = 1>
+template <class S, int kStep = 1>
 class WindowFetcher {
  public:
   JAX_CANN_INLINE WindowFetcher(const Window& window, WindowRows rows)
@@ -181,7 +184,7 @@ class WindowFetcher {
   template <class T, class Use>
   JAX_CANN_INLINE void operator()(const T* plane, Use use) const {
     const T* const centre = plane + first_run_;
-    if constexpr (kPrefetches) prefetch(centre, rows_.ahead);
+    prefetch(centre, rows_.ahead);
     Floats taps[kWidth], before[kWidth];
     JAX_CANN_UNROLL
     for (int row = 0; row < kWidth; ++row) {

@@ -1,0 +1,98 @@
+// The plan of a tile in a channels-last image. Groups are read as boxes, with no masks. One that is
+// no box, or that gives a NaN, is planned again and read tap by tap.
+#pragma once
+
+#include "ops/grid_sample/blend.h"
+#include "ops/grid_sample/walk.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Touches no pixel that is not a tap, and no element past the `channels`.
+template <class S>
+__attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGrid<S>& grid,
+                                                 int64_t group, Range channels, const View y) {
+  Weights<S> plan;
+  job.planner.plan_one(grid, group, plan);
+  with_type(job.x.at(channels.begin, 0), [&](const auto* rows) {
+    for (int64_t lane = 0; lane < grid.size_of(group); ++lane) {
+      for_each_piece({0, channels.size()}, kLanes, [&](Range piece) {
+        Floats sum = {};
+        for (int tap = 0; tap < S::kTaps; ++tap) {
+          const int64_t pixel = plan.pixel[tap][lane];
+          if (pixel < 0) continue;
+          const Floats values =
+              load_first(rows + pixel * job.x.point_stride + piece.begin, piece.size());
+          sum = S::kTaps == 1 ? values : mul_add(values, splat(plan.weight[tap][lane]), sum);
+        }
+        store_first(y.data + lane * y.stride + piece.begin, sum, piece.size());
+      });
+    }
+  });
+}
+
+template <class S>
+class RowPlan {
+ public:
+  JAX_CANN_INLINE RowPlan(const Job<S>& job, const TileGrid<S>& grid, GroupSet groups)
+      : job_(job), grid_(grid), groups_(groups), listed_(groups) {
+    if constexpr (kHasBoxes<S>) {
+      listed_ = boxes_.take(job.planner.axes(), grid, groups);
+    } else {
+      Factors<S>* box = boxes_.begin();
+      for (const int64_t group : groups) job.planner.plan_one(grid, group, *box++);
+      boxes_.end_at(box);
+    }
+  }
+
+  // A group's box, and where its values go.
+  struct Step {
+    Ints corner;
+    Ints later_corner;  // of a group that is kGroupsAhead further on
+    Blend<S> blend;
+    float* y;
+    int64_t points;
+  };
+
+  // Fills these channels of y in the order of the points, so that a store may spill into later
+  // ones. `sample_box(step)` tries each box first, and returns whether its values stand.
+  template <int kGroupsAhead, class SampleBox>
+  JAX_CANN_INLINE void sample(Range channels, const View y, SampleBox sample_box) const {
+    const auto* next = boxes_.begin();
+    for (const int64_t group : groups_) {
+      const View out = y.at(group * kLanes * y.stride);
+      if (listed_.contains(group)) {
+        const auto& later = next[least(kGroupsAhead, boxes_.end() - next - 1)];
+        const auto& box = *next++;
+        if constexpr (kHasBoxes<S>) {
+          if (is_outside(box, job_.planner.axes(), grid_)) {
+            fill_with_zeros(out, grid_.size_of(group), channels.size());
+            continue;
+          }
+        }
+        if (is_box(box) && sample_box(Step{box.corner, later.corner, Blend<S>(box), out.data,
+                                           grid_.size_of(group)}))
+          continue;
+      }
+      sample_tap_by_tap(job_, grid_, group, channels, out);
+    }
+  }
+
+ private:
+  static bool is_box(const Box<S>&) { return true; }
+  static bool is_box(const Factors<S>& group) { return group.is_box(); }
+
+  static JAX_CANN_INLINE void fill_with_zeros(const View y, int64_t points, int64_t channels) {
+    for (float* row = y.data; points > 0; --points, row += y.stride) {
+      for (int64_t c = 0; c < channels; c += kLanes) y.put(row + c, Floats{});
+    }
+  }
+
+  const Job<S>& job_;
+  const TileGrid<S>& grid_;
+  GroupSet groups_;
+  GroupSet listed_;
+  // The Planner folds bicubic edges into boxes.
+  std::conditional_t<kHasBoxes<S>, Boxes<S>, List<Factors<S>, S::kTileGroups>> boxes_;
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,78 @@
+// Reading boxes from a channels-last image, where each tap is a row of channels.
+#pragma once
+
+#include "ops/grid_sample/fetch.h"
+#include "ops/grid_sample/walk.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Whether a quad of lanes holds a whole row, and so a vector several points.
+inline bool has_narrow_rows(const Source& x) { return x.point_stride <= 4; }
+
+// From the start of the image to each point's box, in elements.
+struct RowOffsets {
+  uint32_t of[kLanes];
+};
+
+template <class S, class T>
+class RowTaps {
+ public:
+  JAX_CANN_INLINE RowTaps(const Planner<S>& planner, const T* rows, const Source& x)
+      : stride_(static_cast<uint32_t>(x.point_stride)), ahead_(planner.ahead() * x.point_stride) {
+    // An image of one column is its own neighbour.
+    const int64_t step = planner.axes()[0].size > 1;
+    int64_t pixel = 0;
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) {
+      pixel = planner.row_start(tap / S::kWidth) + tap % S::kWidth * step;
+      // A bicubic box may be larger than the image, and is then never read.
+      starts_[tap] = rows + (pixel < x.safe_pixels ? pixel : 0) * x.point_stride;
+    }
+    limit_ =
+        static_cast<int32_t>(most(least(x.safe_pixels, INT32_MAX / x.point_stride) - pixel, 0));
+  }
+
+  JAX_CANN_INLINE bool can_read(Ints corner) const { return all(corner < limit_); }
+
+  JAX_CANN_INLINE RowOffsets offsets_of(Ints corner) const {
+    RowOffsets offsets;
+    write_as(&offsets, bits_as<Words>(corner) * stride_);
+    asm("" : "+m"(offsets));  // Loads are cheaper than moves out of the vector.
+    return offsets;
+  }
+
+  // A fetcher, as in fetch.h, of one vector of channels of one point.
+  template <class Use>
+  JAX_CANN_INLINE void operator()(int64_t offset, Use use) const {
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) use(tap, load(starts_[tap] + offset));
+  }
+
+  JAX_CANN_INLINE void prefetch_all(int64_t offset) const {
+    JAX_CANN_UNROLL
+    for (const T* start : starts_) prefetch(start, offset);
+  }
+
+  // Asks for the narrow rows that later tiles will read.
+  JAX_CANN_INLINE void prefetch_ahead(const RowOffsets& offsets) const {
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; lane += 2) {
+      prefetch(starts_[lane % 4 == 0 ? S::kTaps - 1 : 0], offsets.of[lane] + ahead_);
+    }
+  }
+
+  // Quad q of the result is that tap of point 4 * q + k. Lanes past the channels are arbitrary.
+  JAX_CANN_INLINE Floats quads(int tap, const RowOffsets& offsets, int k) const {
+    return load_quads(
+        [&](int quad) JAX_CANN_INLINE_LAMBDA { return starts_[tap] + offsets.of[4 * quad + k]; });
+  }
+
+ private:
+  const T* starts_[S::kTaps];
+  uint32_t stride_;
+  int64_t ahead_;
+  // Below this corner, a vector at a box's last tap is inside the array, at a 32-bit offset.
+  int32_t limit_;
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

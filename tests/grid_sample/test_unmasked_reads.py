@@ -1,0 +1,111 @@
+"""The native kernels read boxes and padded copies with no masks, and that must never show."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import jax_cann
+from tests.support import (
+    assert_close,
+    assert_independent_of_threads,
+    normal,
+    on_each_instruction_set,
+    uniform,
+)
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def sample(x, pixels, interpolation, padding, channel_last, lowering):
+    return jax_cann.grid_sample(
+        x,
+        pixels,
+        interpolation,
+        padding,
+        channel_last=channel_last,
+        normalized=False,
+        lowering=lowering,
+    )
+
+
+def assert_lowerings_agree(*arguments):
+    """NaN must be in the same places."""
+    expected = sample(*arguments, "jax")
+    for name, result in on_each_instruction_set(lambda: sample(*arguments, "native")):
+        assert_close([result], [expected], name)
+
+
+def positions(points, height, width):
+    """On quarters of a pixel, up to three pixels outside. Some lines are far out, or not finite."""
+    half = np.array([width - 1, height - 1]) / 2
+    pixels = np.round(4 * (uniform(1, (2, *points, 2), 1) * (half + 3) + half)) / 4
+    pixels[:, 2:4] += 1000
+    pixels[0, 5, :4, 0] = pixels[1, 5, :4, 1] = np.nan, np.inf, -np.inf, 1e30
+    return pixels.astype(np.float32)
+
+
+def with_holes(x):
+    """The first image gets NaN on about one element in fifty, and in its corners."""
+    x = x.copy()
+    x[0][np.random.default_rng(2).random(x.shape[1:]) < 0.02] = np.nan
+    x[0].flat[0] = x[0].flat[-1] = np.nan
+    return x
+
+
+@pytest.mark.parametrize(
+    ("channels", "padding"),
+    [(2, "border"), (3, "zeros"), (5, "wrap"), (19, "zeros"), (70, "zeros")],
+)
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
+def test_holes_in_a_channels_last_image(interpolation, channels, padding):
+    x = with_holes(normal(0, (2, 9, 13, channels)))
+    assert_lowerings_agree(x, positions((41, 37), 9, 13), interpolation, padding, True)
+
+
+@pytest.mark.parametrize(("height", "width"), [(30, 1), (1, 30), (1, 1)])
+@pytest.mark.parametrize("channels", [3, 16])
+def test_a_channels_last_line(channels, height, width):
+    x = normal(0, (2, height, width, channels))
+    assert_lowerings_agree(x, positions((9, 21), height, width), "bilinear", "zeros", True)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border"])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((1, 28, 28), "float32"), ((1, 1, 17), "float16"), ((3, 11, 19), "bfloat16")],
+)
+def test_holes_in_a_small_image(shape, dtype, padding):
+    x = with_holes(normal(0, (2, *shape), dtype))
+    assert_lowerings_agree(x, positions((41, 37), *shape[1:]), "bilinear", padding, False)
+
+
+@pytest.mark.parametrize("channel_last", [False, True])
+def test_a_tap_of_no_weight_passes_on_its_nan(backend, channel_last):
+    x, pixels = np.full((1, 6, 6, 6), np.nan, np.float32), np.ones((1, 3, 16, 2), np.float32)
+    pixels[0, :, :, 0] = [[-1], [-1.25], [6]]
+    y = sample(x, pixels, "bilinear", "zeros", channel_last, backend)
+    lines = np.moveaxis(y, 1 if channel_last else 2, 0)
+    assert np.isnan(lines[0]).all()
+    assert not lines[1:].any()
+
+
+def test_an_infinite_pixel_of_a_small_image_stays_infinite(backend):
+    x = np.ones((1, 1, 16, 16), np.float32)
+    x[..., 0, 0] = np.inf
+    pixels = np.full((1, 16, 16, 2), 0.25, np.float32)
+    pixels[0, 1], pixels[0, 2], pixels[0, 3] = -0.5, -1.5, 1
+    y = sample(x, pixels, "bilinear", "zeros", False, backend)
+    assert np.asarray(y)[0, 0, :4].tolist() == [[value] * 16 for value in (np.inf, np.inf, 0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "channel_last"), [((20, 24, 3), True), ((20, 24, 19), True), ((3, 20, 24), False)]
+)
+def test_the_same_bits_on_any_number_of_threads(shape, channel_last):
+    x, pixels = with_holes(normal(0, (2, *shape))), positions((131, 203), 20, 24)
+    assert_independent_of_threads(
+        lambda: [sample(x, pixels, "bilinear", "zeros", channel_last, "native")]
+    )
