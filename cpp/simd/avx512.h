@@ -32,7 +32,16 @@ JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
   return bits_as<Ints>(sign) < 0 ? a : b;
 }
 
-JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
+JAX_CANN_INLINE Floats in_register(Floats a) {
+#if !defined(JAX_CANN_EMULATE_AVX512)
+  asm("" : "+v"(a));
+#endif
+  return a;
+}
+
+JAX_CANN_INLINE Floats pick(Floats a, Floats b, Ints lanes) {
+  return _mm512_permutex2var_ps(a, bits_as<__m512i>(lanes), b);
+}
 
 JAX_CANN_INLINE void stream(void* destination, Floats a) {
   _mm512_stream_ps(static_cast<float*>(destination), a);

@@ -21,6 +21,10 @@ JAX_CANN_INLINE V shuffle(V a, V b) {
   return shuffle<kSource>(a, b, std::make_integer_sequence<int, kLanes>{});
 }
 
+// The same with `lanes` that vary, modulo 2 * kLanes. Only AVX-512 defines it.
+template <class V>
+V pick(V a, V b, Ints lanes);
+
 // One pattern for each quad of lanes, which is the cheap kind of shuffle on x86. 0 to 3 name the
 // lanes of a's quad, and 4 to 7 those of b's.
 template <int... kPattern>
@@ -35,11 +39,35 @@ constexpr int every_other_quad(int lane) {
   return (lane / 4 * 2 + kFirst) * 4 + lane % 4;
 }
 
-// Loads kLanes consecutive tuples as one vector for each member. Each quad of lanes first gets
-// four whole tuples, so that no shuffle crosses quads.
+template <int kMembers, int kMember>
+constexpr int member_from_two(int lane) {
+  return (lane * kMembers + kMember) % (2 * kLanes);
+}
+template <int kMember>
+constexpr int member_from_rest(int lane) {
+  const int at = lane * 3 + kMember;
+  return at < 2 * kLanes ? lane : at - kLanes;
+}
+
+template <int kMember, int kMembers>
+JAX_CANN_INLINE Floats member_of(const Floats (&parts)[kMembers]) {
+  const Floats early = shuffle<member_from_two<kMembers, kMember>>(parts[0], parts[1]);
+  return kMembers == 2 ? early : shuffle<member_from_rest<kMember>>(early, parts[kMembers - 1]);
+}
+
+// Loads kLanes consecutive tuples as one vector for each member.
 template <int kMembers>
 JAX_CANN_INLINE void load_unzipped(const float* tuples, Floats (&v)[kMembers]) {
   Floats parts[kMembers];
+  if constexpr (kLanes == 16) {
+    JAX_CANN_UNROLL
+    for (int i = 0; i < kMembers; ++i) parts[i] = in_register(load(tuples + i * kLanes));
+    v[0] = member_of<0>(parts);
+    v[1] = member_of<1>(parts);
+    if constexpr (kMembers == 3) v[2] = member_of<2>(parts);
+    return;
+  }
+  // Only AVX-512 shuffles two vectors across quads at once, so each quad gets four whole tuples.
   JAX_CANN_UNROLL
   for (int i = 0; i < kMembers; ++i) {
     parts[i] = join_quads(
@@ -175,6 +203,17 @@ JAX_CANN_INLINE Floats load_runs(At at) {
     const auto joined = join_halves(read_as<Run>(at(0)), read_as<Run>(at(1)));
     return load(reinterpret_cast<const T*>(&joined));
   }
+}
+
+// For `shuffle`: two of the four runs of `a` followed by `b`.
+template <int kLow, int kHigh>
+constexpr int runs_of(int lane) {
+  return (lane < kRunLanes ? kLow : kHigh) * kRunLanes + lane % kRunLanes;
+}
+
+template <int kDistance>
+constexpr int partner(int lane) {
+  return lane ^ kDistance;
 }
 
 // Run r of the result is filled with values[r].

@@ -82,6 +82,31 @@ def test_holes_in_a_small_image(shape, dtype, padding):
     assert_lowerings_agree(x, positions((41, 37), *shape[1:]), "bilinear", padding, False)
 
 
+def turned(points, height, width, pace, degrees):
+    """Straight lines about the image's centre, `pace` pixels from point to point, on eighths."""
+    steps = np.moveaxis(np.indices(points)[::-1], 0, -1) - np.array(points[::-1]) / 2
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    pixels = pace * steps @ [[cos, sin], [-sin, cos]] + [width / 2, height / 2]
+    return np.round(8 * np.stack([pixels, pixels - 0.25])).astype(np.float32) / 8
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "padding"),
+    [
+        ((2, 45, 67), "float32", "zeros"),
+        ((5, 3, 16), "float32", "border"),
+        ((3, 45, 67), "bfloat16", "reflection"),
+        ((19, 20, 31), "float16", "wrap"),
+    ],
+)
+def test_zooms_mirrors_and_slight_turns(shape, dtype, padding):
+    x = with_holes(normal(0, (2, *shape), dtype))
+    for pace, degrees in [(0.4, 0), (0.9, 5), (1, 180), (1.9, 0), (2.1, 0), (1, 12), (1, 90)]:
+        pixels = turned((29, 83), *shape[1:], pace, degrees)
+        pixels[1, 7, 20], pixels[1, 9, 40] = np.nan, np.inf
+        assert_lowerings_agree(x, pixels, "bilinear", padding, False)
+
+
 @pytest.mark.parametrize("channel_last", [False, True])
 def test_a_tap_of_no_weight_passes_on_its_nan(backend, channel_last):
     x, pixels = np.full((1, 6, 6, 6), np.nan, np.float32), np.ones((1, 3, 16, 2), np.float32)

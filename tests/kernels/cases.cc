@@ -129,6 +129,7 @@ class Builder {
     const float reach = pick({0.5f, 1.0f, 1.1f, 4.0f});
     const bool is_raster = below(2), is_wild = below(2), normalized = below(3) > 0;
     const float shift = between(-2, 2), jitter = pick({0.0f, 0.4f, 0.7f});
+    const float pace = pick({1.0f, 1.0f, 1.0f, 0.4f, 1.7f, -1.0f});
     const auto coordinate = [&](int64_t i) {
       if (is_wild && below(is_flow ? 128 : 16) == 0)
         return pick<float>({NAN, INFINITY, -INFINITY, 1e30f, -3e38f, 1, -1, 4e7f});
@@ -136,7 +137,8 @@ class Builder {
       const int32_t length = axis == 0 ? width : axis == 1 ? height : depth;
       const int64_t own = point / (axis == 0 ? 1 : axis == 1 ? width : width * height) % length;
       const float along = static_cast<float>(point) / (axis == 0 ? width : points);
-      const float value = is_flow     ? 2 * (own + shift + between(-jitter, jitter)) / length - 1
+      const float value = is_flow
+                              ? pace * (2 * (own + shift + between(-jitter, jitter)) / length - 1)
                           : is_raster ? reach * (2 * (along - std::floor(along)) - 1)
                                       : between(-reach, reach);
       return normalized ? value : (value + 1) * length / 2;

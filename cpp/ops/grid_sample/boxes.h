@@ -53,6 +53,29 @@ JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
   return side;
 }
 
+// Calls `body(padding)` with a constant.
+template <class Body>
+JAX_CANN_INLINE auto with_padding(Padding padding, Body body) {
+  switch (padding) {
+    case Padding::kZeros:
+      return body(std::integral_constant<Padding, Padding::kZeros>{});
+    case Padding::kBorder:
+      return body(std::integral_constant<Padding, Padding::kBorder>{});
+    case Padding::kReflection:
+      return body(std::integral_constant<Padding, Padding::kReflection>{});
+    default:
+      return body(std::integral_constant<Padding, Padding::kWrap>{});
+  }
+}
+
+// A copy whose padding the compiler knows, so that `side_of` has no branches.
+template <Padding kPadding, size_t kAxes>
+JAX_CANN_INLINE std::array<Axis, kAxes> padded(std::array<Axis, kAxes> axes) {
+  JAX_CANN_UNROLL
+  for (Axis& axis : axes) axis.padding = kPadding;
+  return axes;
+}
+
 // A group's box, for values and the gradient in x.
 template <class S>
 struct Box {
@@ -128,16 +151,9 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
   JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, GroupSet groups) {
     if constexpr (kHasBoxes<S>) {
       if (groups.empty() || !can_take(axes)) return {};
-      switch (axes[0].padding) {
-        case Padding::kZeros:
-          return find<Padding::kZeros>(axes, grid, groups);
-        case Padding::kBorder:
-          return find<Padding::kBorder>(axes, grid, groups);
-        case Padding::kReflection:
-          return find<Padding::kReflection>(axes, grid, groups);
-        case Padding::kWrap:
-          return find<Padding::kWrap>(axes, grid, groups);
-      }
+      return with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
+        return find<decltype(padding)::value>(axes, grid, groups);
+      });
     }
     return {};
   }
@@ -155,12 +171,7 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
   template <Padding kPadding>
   __attribute__((noinline)) GroupSet find(const Axes<S>& given, const TileGrid<S>& grid,
                                           GroupSet groups) {
-    Axis axes[S::kAxes];
-    JAX_CANN_UNROLL
-    for (int i = 0; i < S::kAxes; ++i) {
-      axes[i] = given[i];
-      axes[i].padding = kPadding;
-    }
+    const Axes<S> axes = padded<kPadding>(given);
     Item* box = this->begin();
     grid.for_each(groups, [&](int64_t group, int64_t first, auto& point) JAX_CANN_INLINE_LAMBDA {
       Side sides[S::kAxes];

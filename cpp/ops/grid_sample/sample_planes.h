@@ -23,7 +23,26 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
   }
 }
 
-// Returns false if some value must be made again.
+// This and the next return false if some value must be made again.
+template <class S, class P>
+__attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const Patches<S>& patches,
+                                              const P& given) {
+  const P pass = given;
+  const int64_t line = planner.axes()[1].stride, ahead = planner.ahead() + 2 * line;
+  Floats total = {};
+  for (const Patch& listed : patches) {
+    const Patch patch = {
+        {listed.runs[0], listed.runs[1]}, {listed.starts[0], listed.starts[1]}, listed.first};
+    pass.for_each_plane(patch.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
+      prefetch(plane + patch.starts[0], ahead);
+      const Floats value = patch.sample(plane, line);
+      store(y, value);
+      total += value;
+    });
+  }
+  return !has_nan(total);
+}
+
 template <class S, class P>
 __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
                                             const Boxes<S>& boxes, const P& given) {
@@ -77,8 +96,8 @@ __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const T
 
 // A tile for passes.h.
 template <class S>
-struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>> {
-  using PlanarPlan<S, Box<S>, Factors<S>>::PlanarPlan;
+struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
+  using PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>>::PlanarPlan;
 
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
     const Planner<S>& planner = job.planner;
@@ -90,13 +109,21 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>> {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
       if constexpr (kHasBoxes<S>) {
-        if (!this->boxed.empty() && !sample_boxes(planner, this->grid, this->boxes, pass))
-          this->plan_boxes(planner);
+        if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(planner);
       }
       if (!this->planned.empty())
         sample_planned(planner, this->grid, this->planned, this->groups, pass.general());
     });
     if (out.is_staged) write_planes(job.y, part, stage, out.stride);
+  }
+
+ private:
+  template <class P>
+  JAX_CANN_INLINE bool sample_boxed(const Planner<S>& planner, const P& pass) const {
+    if constexpr (kHasPatches<S> && !P::kIsOnePlane) {
+      if (!this->patches.empty() && !sample_patches(planner, this->patches, pass)) return false;
+    }
+    return this->boxes.empty() || sample_boxes(planner, this->grid, this->boxes, pass);
   }
 };
 

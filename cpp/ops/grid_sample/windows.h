@@ -79,7 +79,7 @@ class Windows : public List<Window, S::kTileGroups> {
       window->first = static_cast<uint32_t>(group * kLanes);
       // Compared as integers, NaN is larger than any number.
       const Ints largest = max(bits_as<Ints>(abs(lean_x)), bits_as<Ints>(abs(lean_y)));
-      if (__builtin_expect(all(bits_as<Floats>(largest) < 1), true)) {
+      if (__builtin_expect(all(largest - bits_as<int32_t>(1.0f)), true)) {
         ++window;
         continue;
       }
@@ -118,9 +118,12 @@ class Windows : public List<Window, S::kTileGroups> {
 
   static GroupSet groups_with_every_run(uint64_t runs) {
     if constexpr (kRunsPerVector == 1) return {runs};
-    uint64_t groups = 0;
-    for (int group = 0; group < S::kTileGroups; ++group, runs >>= 2) {
-      groups |= (runs & runs >> 1 & 1) << group;
+    // Closes the gaps between the even bits, which double in width at each step.
+    uint64_t groups = runs & runs >> 1;
+    JAX_CANN_UNROLL
+    for (int width = 1; width < 64; width *= 2) {
+      groups &= ~uint64_t{0} / ((uint64_t{1} << width) + 1);
+      if (width < 32) groups |= groups >> width;
     }
     return {groups};
   }
