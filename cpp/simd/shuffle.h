@@ -121,6 +121,27 @@ JAX_CANN_INLINE void transpose_quads(Floats* v) {
   v[3] = shuffle<in_quads<1, 3, 5, 7>>(high01, high23);
 }
 
+// Transposes kLanes vectors.
+JAX_CANN_INLINE void transpose(Floats (&v)[kLanes]) {
+  constexpr int kQuads = kLanes / 4;
+  JAX_CANN_UNROLL
+  for (int i = 0; i < kLanes; i += 4) transpose_quads(v + i);
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    JAX_CANN_UNROLL
+    for (int step = 1; step < kQuads; step *= 2) {
+      Floats dealt[kQuads];
+      JAX_CANN_UNROLL
+      for (int i = 0; i < kQuads / 2; ++i) {
+        dealt[i] = shuffle<every_other_quad<0>>(v[8 * i + k], v[8 * i + 4 + k]);
+        dealt[i + kQuads / 2] = shuffle<every_other_quad<1>>(v[8 * i + k], v[8 * i + 4 + k]);
+      }
+      JAX_CANN_UNROLL
+      for (int i = 0; i < kQuads; ++i) v[4 * i + k] = dealt[i];
+    }
+  }
+}
+
 // Splits the 8 bytes at each lane's address into their two words.
 template <class At>
 JAX_CANN_INLINE void gather_word_pairs(At at, Floats* words) {

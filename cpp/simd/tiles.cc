@@ -12,6 +12,7 @@ struct Lines {
   int64_t stride;
 
   T* operator[](int64_t line) const { return data + line * stride; }
+  Lines from(int64_t line, int64_t position) const { return {(*this)[line] + position, stride}; }
 };
 template <class T>
 Lines(T*, int64_t) -> Lines<T>;
@@ -60,23 +61,57 @@ void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t l
   }
 }
 
-// Transposes take four lines at a time, in runs short enough for their rows to stay in the
-// first-level cache. Too many lines are in flight for the hardware to prefetch them, so each run
-// asks for a later one, which may belong to the next tile.
+// Transposes have too many lines in flight for the hardware to prefetch them, so each piece asks
+// for a later one, which may belong to the next tile.
+constexpr int64_t kSquareAhead = 32;
+
+// to[j][i] = from[i][j], below kLanes. Asks for the elements that lie so far ahead, unless 0.
+template <class From, class To>
+JAX_CANN_INLINE void transpose_square(Lines<From> from, int64_t from_ahead, Lines<To> to,
+                                      int64_t to_ahead) {
+  Floats values[kLanes];
+  JAX_CANN_UNROLL
+  for (int k = 0; k < kLanes; ++k, from.data += from.stride) {
+    // Or the compiler keeps a pointer for each line, and spills them.
+    asm("" : "+r"(from.data));
+    if (from_ahead != 0) prefetch(from.data, from_ahead);
+    values[k] = load(from.data);
+  }
+  transpose(values);
+  JAX_CANN_UNROLL
+  for (int k = 0; k < kLanes; ++k, to.data += to.stride) {
+    asm("" : "+r"(to.data));
+    prefetch(to.data, to_ahead);
+    store(to.data, values[k]);
+  }
+}
+
+// Calls `body(first_line, position)` for squares that cover as many lines as they can, and returns
+// how many that is.
+template <class Body>
+JAX_CANN_INLINE int64_t for_each_square(int64_t line_count, int64_t length, Body body) {
+  const int64_t covered = length < kLanes ? 0 : line_count / kLanes * kLanes;
+  for (int64_t i = 0; i < covered; i += kLanes) {
+    for (int64_t j = 0; j < length; j += kLanes) body(i, least(j, length - kLanes));
+  }
+  return covered;
+}
+
+// The other lines go four at a time, in runs short enough for their rows to stay in the first-level
+// cache.
 constexpr int64_t kRun = 64;
 
 // Calls `body(four_lines, first_line, position, count)` for each piece of `count` elements. The
 // last line repeats to make up a quad.
 template <class T, class Body>
-JAX_CANN_INLINE void for_each_quad_of(Lines<T> lines, int64_t line_count, int64_t length,
-                                      Body body) {
-  const int64_t ahead = line_count > 8 ? kRun : 4 * kRun;
+JAX_CANN_INLINE void for_each_quad_of(Lines<T> lines, Range chosen, int64_t length, Body body) {
+  const int64_t ahead = chosen.size() > 8 ? kRun : 4 * kRun;
   for (int64_t first = 0; first < length; first += kRun) {
-    for (int64_t i = 0; i < line_count; i += 4) {
+    for (int64_t i = chosen.begin; i < chosen.end; i += 4) {
       T* quad[4];
       JAX_CANN_UNROLL
       for (int k = 0; k < 4; ++k) {
-        quad[k] = lines[least(i + k, line_count - 1)];
+        quad[k] = lines[least(i + k, chosen.end - 1)];
         prefetch_run(quad[k], first + ahead, kRun);
       }
       const int64_t end = least(first + kRun, length);
@@ -90,7 +125,11 @@ JAX_CANN_INLINE void for_each_quad_of(Lines<T> lines, int64_t line_count, int64_
 // rows[j][i] = lines[i][j]. Rows are padded to a multiple of 4.
 template <class T>
 void transpose_into_rows(Lines<T> lines, Lines<float> rows, int64_t line_count, int64_t length) {
-  for_each_quad_of(lines, line_count, length,
+  const int64_t covered =
+      for_each_square(line_count, length, [=](int64_t i, int64_t j) JAX_CANN_INLINE_LAMBDA {
+        transpose_square(lines.from(i, j), kSquareAhead, rows.from(j, i), kLanes * rows.stride);
+      });
+  for_each_quad_of(lines, {covered, line_count}, length,
                    [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
                      Floats values[4];
                      JAX_CANN_UNROLL
@@ -115,7 +154,11 @@ JAX_CANN_INLINE void gather_columns(const float* corner, int64_t stride, int64_t
 template <class T>
 void transpose_from_rows(Lines<const float> rows, Lines<T> lines, int64_t line_count,
                          int64_t length) {
-  for_each_quad_of(lines, line_count, length,
+  const int64_t covered =
+      for_each_square(line_count, length, [=](int64_t i, int64_t j) JAX_CANN_INLINE_LAMBDA {
+        transpose_square(rows.from(j, i), 0, lines.from(i, j), kSquareAhead);
+      });
+  for_each_quad_of(lines, {covered, line_count}, length,
                    [=](T* const* quad, int64_t i, int64_t j, int64_t count) JAX_CANN_INLINE_LAMBDA {
                      Floats values[4];
                      gather_columns(rows[j] + i, rows.stride, count, values);

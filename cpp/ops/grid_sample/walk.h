@@ -51,15 +51,16 @@ bool is_coherent(const GridSample& params, const Planner<S>& planner) {
 }
 
 // Repacking costs a pass over x. After it a tap is one run of memory, not a cache line for each
-// channel. Points that follow the rows share those lines anyway, and gain nothing, unless each
-// has so many taps that gathering them is the larger cost.
+// channel. Points that follow the rows share those lines anyway, and gain nothing, except in a
+// volume, where gathering their many taps is the larger cost.
 template <class S>
 bool is_worth_repacking(const GridSample& params, const Planner<S>& planner) {
   constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
   if (params.x_channel_last || params.channels < 8) return false;
   if (round_up(params.channels, 4) > kLargestImageBytes / 4 / params.pixels) return false;
   const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
-  return reads >= params.pixels && (S::kTaps > 16 || !is_coherent(params, planner));
+  if (S::kAxes == 3 && S::kWidth > 1 && reads >= 2.0 * params.pixels) return true;
+  return reads >= params.pixels && !is_coherent(params, planner);
 }
 
 // Calls `body(job, points)` on runs of whole tiles that cover the batch. `streams` is for y.
