@@ -14,7 +14,7 @@ void forward(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
-  for_each_run<S>(params, streams, workers, [](const Job<S>& job, Range run) {
+  for_each_run<S>(params, Reader{streams, 8}, workers, [](const Job<S>& job, Range run) {
     if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
     for_each_piece(run, S::kTilePoints, [&](Range points) {
       const bool may_spill = points.end + kLanes <= run.end;

@@ -50,22 +50,29 @@ bool is_coherent(const GridSample& params, const Planner<S>& planner) {
   return 4 * near >= 3 * pairs;
 }
 
+// What differs between the two kernels.
+struct Reader {
+  bool streams;             // its writes to y
+  int64_t volume_channels;  // from this many on, it reads any trilinear grid faster channels last
+};
+
 // Repacking costs a pass over x. After it a tap is one run of memory, not a cache line for each
 // channel. Points that follow the rows share those lines anyway, and gain nothing, except in a
 // volume, where gathering their many taps is the larger cost.
 template <class S>
-bool is_worth_repacking(const GridSample& params, const Planner<S>& planner) {
+bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
   constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
   if (params.x_channel_last || params.channels < 8) return false;
   if (round_up(params.channels, 4) > kLargestImageBytes / 4 / params.pixels) return false;
   const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
-  if (S::kAxes == 3 && S::kWidth > 1 && reads >= 2.0 * params.pixels) return true;
-  return reads >= params.pixels && !is_coherent(params, planner);
+  if (S::kTaps == 8 && params.channels >= reader.volume_channels && reads >= 2.0 * params.pixels)
+    return true;
+  return reads >= params.pixels && (S::kTaps > 16 || !is_coherent(params, planner));
 }
 
-// Calls `body(job, points)` on runs of whole tiles that cover the batch. `streams` is for y.
+// Calls `body(job, points)` on runs of whole tiles that cover the batch.
 template <class S, class Body>
-void for_each_run(const GridSample& params, bool streams, const Workers& workers,
+void for_each_run(const GridSample& params, Reader reader, const Workers& workers,
                   const Body& body) {
   const Planner<S> planner(params);
   const int64_t channels = params.channels, pixels = params.pixels;
@@ -83,7 +90,8 @@ void for_each_run(const GridSample& params, bool streams, const Workers& workers
         const Range points = {run.begin * S::kTilePoints,
                               least(run.end * S::kTilePoints, params.points)};
         if (tiles > 2) aimed.look_ahead(pixels_ahead(params, planner, entry, points));
-        body(Job<S>{params, aimed, entry, source_of(image), y_of(params, entry, streams)}, points);
+        body(Job<S>{params, aimed, entry, source_of(image), y_of(params, entry, reader.streams)},
+             points);
       });
     });
   };
@@ -91,7 +99,7 @@ void for_each_run(const GridSample& params, bool streams, const Workers& workers
     return image_of(params.x, image, channels, pixels, params.x_channel_last);
   };
 
-  if (!is_worth_repacking(params, planner)) {
+  if (!is_worth_repacking(params, planner, reader)) {
     const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
     return walk({0, images}, [&](int64_t image) {
       const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);
