@@ -24,10 +24,10 @@ OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
 }
 
 
-def _lowerings(operator: str) -> list[str]:
+def _lowerings() -> list[str]:
     target = context.current().target
-    # On the host, only a glimpse's "auto" is not simply one of the other two.
-    has_auto = operator == "extract_glimpse_v2" or (target and target.name != "host")
+    # On the host, "auto" is simply one of the other two.
+    has_auto = target and target.name != "host"
     return [
         *(["auto"] if has_auto else []),
         *([] if case.on_gpu() or library.extension is None else ["native"]),
@@ -55,7 +55,7 @@ def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
 
 def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
     work = OPERATORS[operator](row)
-    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings(operator)}
+    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings()}
     result = jax.eval_shape(ours["jax"], *work.arguments)
     y = case.normal(2, result.shape, result.dtype)
     for direction in directions if work.moving else {"forward"}.intersection(directions):

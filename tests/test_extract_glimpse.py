@@ -217,17 +217,23 @@ def test_windows_that_bypass_the_caches(backend):
         assert (window == image[y + 2 : y + 403, x : x + 501]).all()
 
 
-def test_auto_leaves_a_small_forward_pass_to_xla():
+def test_a_small_call_is_native_but_exports_with_no_disabled_checks():
     def glimpse(images):
-        return extract_glimpse_v2(images, (8, 8), np.zeros((len(images), 2)), noise="zero")
+        return extract_glimpse_v2(images, (2, 2), np.zeros((1, 2)), noise="zero")
 
-    few, many = np.ones((2, 9, 9, 1), np.float32), np.ones((100, 2, 9, 9, 1), np.float32)
-    assert custom_calls(jax.value_and_grad(lambda x: glimpse(x).sum()), few) == [
-        "glimpse_window_grad_v1"
-    ]
-    assert custom_calls(jax.vmap(glimpse), many) == ["glimpse_window_v1"]
-    for function, images, lowering in ((glimpse, few, "jax"), (jax.vmap(glimpse), many, "native")):
-        records = jax_cann.explain(function, images, targets=["host", "ascend950"])
-        assert [record.lowering for record in records] == [lowering, "native"]
-    with jax_cann.use_target("ascend950"):
-        assert custom_calls(glimpse, few) == ["glimpse_window_v1"]
+    images = np.ones((1, 3, 3, 1), np.float32)
+    assert custom_calls(glimpse, images) == ["glimpse_window_v1"]
+    assert [r.lowering for r in jax_cann.explain(glimpse, images, targets="host")] == ["native"]
+    assert "@jax_cann" not in jax.export.export(jax.jit(glimpse))(images).mlir_module()
+
+
+@pytest.mark.parametrize("width", [9, 2**24 + 2])
+def test_int32_corners_give_the_windows_of_float32_ones(lowering, width):
+    line = np.zeros((1, 1, width, 1), np.float16)
+    line[0, 0, -3:, 0] = 1, 2, 3
+    glimpse = functools.partial(
+        extract_glimpse_v2, centered=False, normalized=False, noise="zero", lowering=lowering
+    )
+    for x in (width - 1, width - 4, 2**31 - 1, -(2**31)):
+        corner = jax.numpy.array([[0, x]])
+        assert_same_bits(glimpse(line, (1, 3), corner), glimpse(line, (1, 3), corner * 1.0))

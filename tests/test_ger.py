@@ -20,7 +20,7 @@ from tests.support import (
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    ("m", "n"), [(1, 1), (5, 7), (3, 16), (31, 33), (2, 40_001), (0, 3), (3, 0)]
+    ("m", "n"), [(1, 1), (5, 7), (3, 16), (31, 33), (2, 40_001), (1100, 70), (0, 3), (3, 0)]
 )
 def test_values_and_gradients(backend, m, n, dtype):
     x1, x2, dy = normal(0, m, dtype), normal(1, n, dtype), normal(2, (m, n), dtype)
@@ -74,11 +74,15 @@ def test_auto_leaves_the_product_for_xla_to_fuse():
     x = normal(0, 4)
     assert custom_calls(ger, x, x) == []
     assert custom_calls(functools.partial(ger, lowering="native"), x, x) == ["ger_v1"]
+    gradient = jax.grad(lambda x1, lowering: ger(x1, x, lowering=lowering).sum())
+    assert custom_calls(lambda x1: gradient(x1, "auto"), x) == []
+    assert custom_calls(lambda x1: gradient(x1, "native"), x) == ["ger_grad_v1"]
 
 
 def test_the_same_bits_on_any_number_of_threads():
-    x1, x2 = normal(0, 700), normal(1, 20_001)
-    assert_independent_of_threads(lambda: ger(x1, x2, lowering="native"))
+    x1, x2, dy = normal(0, 700), normal(1, 20_001), normal(2, (700, 20_001))
+    native = functools.partial(ger, lowering="native")
+    assert_independent_of_threads(lambda: with_gradients(native, dy, x1, x2))
 
 
 def test_bad_arguments_name_the_cause():

@@ -46,6 +46,7 @@ VALID = {
     "dropout_draw_v1": ([ROWS, KEEP, ((2, 5), U32), ((2,), U32)], [ROWS, MASK], {}),
     "dropout_apply_v1": ([ROWS, KEEP, MASK], [ROWS], {}),
     "ger_v1": ([((2, 3), F), ((2, 4), F)], [((2, 3, 4), F)], {}),
+    "ger_grad_v1": ([((2, 3, 4), F), ((2, 4), F)], [((2, 3), F)], {"axis": np.int64(1)}),
 }
 
 
@@ -118,6 +119,11 @@ def test_wrong_attributes_are_errors(attribute):
     )
     for value in ("lanczos", np.int64(7)):
         refused("grid_sample_v1", operands, results, SAMPLING | {attribute: value})
+
+
+@pytest.mark.parametrize("axis", [-1, 0, 2])
+def test_a_wrong_axis_is_an_error(axis):
+    refused("ger_grad_v1", *VALID["ger_grad_v1"][:2], {"axis": np.int64(axis)})
 
 
 def test_an_image_with_no_pixels_is_an_error():

@@ -12,7 +12,7 @@ from jax.extend.core import jaxprs_in_params
 from jax_cann import targets as profiles
 from jax_cann._analysis.arguments import arrays_in, on_a_copy
 from jax_cann._core import context, library
-from jax_cann._core.select import Choice, Request, is_too_small_for_native, lowering_for
+from jax_cann._core.select import Choice, Request, lowering_for
 from jax_cann._core.table import format_table
 from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import route, way_out
@@ -89,9 +89,9 @@ class Explanation(tuple[Record, ...]):
         return f"<table>{header}{''.join(row('td', dataclasses.astuple(r)) for r in self)}</table>"
 
 
-def _calls(jaxpr: Any) -> Iterator[tuple[Request, str, bool]]:
+def _calls(jaxpr: Any) -> Iterator[tuple[Request, str]]:
     """A call may come to several primitives, such as one gradient for each input. Yields each
-    call once, with its direction and whether it is too small for a custom call."""
+    call once, with its direction."""
     seen = set()
     for equation in jaxpr.eqns:
         choice = equation.params.get("choice")
@@ -99,18 +99,18 @@ def _calls(jaxpr: Any) -> Iterator[tuple[Request, str, bool]]:
             key = (choice.request, choice.direction)
             if key not in seen:
                 seen.add(key)
-                yield *key, is_too_small_for_native(equation.primitive, equation.outvars[0].aval)
+                yield key
         for inner in jaxprs_in_params(equation.params):
             yield from _calls(inner)
 
 
-def _record(request: Request, direction: str, is_small: bool, target: profiles.Target) -> Record:
+def _record(request: Request, direction: str, target: profiles.Target) -> Record:
     question = (request.call, target, request.settings.precision_mode, direction)
     routing = route(*question)
     lowering = lowering_for(request.call, request.lowering, routing.route)
     if lowering == "auto":
         can_run = library.extension and jax.default_backend() == "cpu"
-        lowering = "native" if can_run and not (is_small and target == HOST) else "jax"
+        lowering = "native" if can_run else "jax"
     return Record(
         request.call.op,
         direction,

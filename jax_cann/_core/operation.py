@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from jax.interpreters import batching, mlir
 
 from jax_cann._core import custom_call, sharding
 from jax_cann._core.checks import HALF_AND_SINGLE
-from jax_cann._core.select import Choice, is_too_small_for_native
+from jax_cann._core.select import Choice
 from jax_cann._core.signature import Shape, Signature, broadcast
 
 
@@ -23,6 +24,8 @@ class Native:
 
     target: str | Callable[[Any], str]  # or a function of the spec
     attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
+    # For fewer elements, jax.export gets pure JAX from "auto": callers rely on needing no checks.
+    smallest_export: int = 0
 
 
 def accumulator_dtype(*dtypes: Any) -> np.dtype:
@@ -138,6 +141,13 @@ class Operation:
         results = self(*leading, summed=tuple(axis + 1 for axis in summed), **params)
         return results, [0] * len(results)
 
+    def _is_saved_in_pure_jax(self, context: mlir.LoweringRuleContext) -> bool:
+        result: Any = context.avals_out[0]
+        size = math.prod(result.shape)
+        return (
+            self.native is not None and isinstance(size, int) and size < self.native.smallest_export
+        )
+
     def _lower(
         self, context: mlir.LoweringRuleContext, *values: Any, on_cpu: bool, **params: Any
     ) -> Any:
@@ -148,7 +158,7 @@ class Operation:
                 " another platform: use lowering='auto' or 'jax'"
             )
         is_free = lowering == "auto" and params["choice"].request is None
-        if is_free and is_too_small_for_native(self.primitive, context.avals_out[0]):
+        if is_free and context.is_forward_compat() and self._is_saved_in_pure_jax(context):
             lowering = "jax"
         if self.native is None or lowering == "jax" or not on_cpu:
             return mlir.lower_fun(self.in_pure_jax, multiple_results=True)(

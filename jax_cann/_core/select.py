@@ -3,15 +3,12 @@
 import dataclasses
 import functools
 import itertools
-import math
 import os
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Primitive
 
 from jax_cann import targets
 from jax_cann._core import checks, context, library, messages
@@ -22,8 +19,6 @@ from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, Call
 _NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
 # XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
 _FASTER_IN_PURE_JAX = ("ger",)
-# Results with fewer elements than this take less time in pure JAX than a custom call's overhead.
-_SMALLEST_NATIVE_RESULT = {"cann_glimpse_window": 10_000}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,12 +83,6 @@ def lowering_for(call: Call, asked: str, route_name: str) -> str:
         route_name == HOST.name and call.kernel not in _FASTER_IN_PURE_JAX
     )
     return "auto" if wants_native and call.dtype in _NATIVE_DTYPES else "jax"
-
-
-def is_too_small_for_native(primitive: Primitive, result: Any) -> bool:
-    """For "auto" on the host. It is asked last, since vmap may yet enlarge a call."""
-    size = math.prod(result.shape)
-    return isinstance(size, int) and size < _SMALLEST_NATIVE_RESULT.get(primitive.name, 0)
 
 
 @functools.cache

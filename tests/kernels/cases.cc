@@ -274,6 +274,17 @@ class Builder {
     const int64_t rows = size(60), columns = size(20000);
     const BatchMap first = shared(), second = shared();
     const DType type = dtype();
+    if (below(2)) {
+      const bool sums_rows = below(2), is_tall = below(2);
+      const int64_t height = is_tall ? columns : rows, width = is_tall ? rows : columns;
+      const int64_t summed = sums_rows ? height : width, kept = sums_rows ? width : height;
+      case_.slack = 1e-7f * summed;
+      return finish(
+          "ger_grad", run_ger_grad,
+          GerGrad{height, width, sums_rows, array(false, type, first.slices() * rows * columns),
+                  first, array(false, dtype(), second.slices() * summed), second,
+                  array(true, dtype(), whole().entries() * kept)});
+    }
     finish("ger", run_ger,
            Ger{rows, columns, array(false, type, first.slices() * rows), first,
                array(false, type, second.slices() * columns), second,

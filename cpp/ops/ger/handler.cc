@@ -15,8 +15,29 @@ void forward(const Call& call) {
   if (!y.empty()) run_ger(params, call.workers());
 }
 
+void grad(const Call& call) {
+  call.require_counts(2, 1);
+  const Buffer dy = call.operand(0, "dy", 2), other = call.operand(1, "other", 1);
+  const Buffer gradient = call.result(0, "gradient", 1);
+  const auto axis = call.attribute<int64_t>("axis");
+  require(axis == 0 || axis == 1, "axis must be 0 or 1");
+  other.require_core({dy.core[axis]});
+  gradient.require_core({dy.core[1 - axis]});
+  const GerGrad params = {dy.core[0],
+                          dy.core[1],
+                          axis == 0,
+                          dy.floats(),
+                          dy.within(gradient.batch),
+                          other.floats(),
+                          other.within(gradient.batch),
+                          gradient.floats()};
+  if (!gradient.empty()) run_ger_grad(params, call.workers());
+}
+
 }  // namespace
 
-std::vector<Handler> ger_handlers() { return {handler<forward>("jax_cann_ger_v1")}; }
+std::vector<Handler> ger_handlers() {
+  return {handler<forward>("jax_cann_ger_v1"), handler<grad>("jax_cann_ger_grad_v1")};
+}
 
 }  // namespace jax_cann

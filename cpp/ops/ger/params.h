@@ -19,6 +19,19 @@ struct Ger {
   void* y;  // all three have one dtype
 };
 
+// The gradient in one vector: dy times the other one, summed along that one's axis.
+struct GerGrad {
+  int64_t rows;
+  int64_t columns;
+  bool sums_rows;
+  Elements dy;
+  BatchMap dy_batch;
+  Elements other;
+  BatchMap other_batch;
+  Elements gradient;
+};
+
 JAX_CANN_KERNEL(ger, Ger)
+JAX_CANN_KERNEL(ger_grad, GerGrad)
 
 }  // namespace jax_cann

@@ -68,7 +68,7 @@ window = Operation(
     "glimpse_window",
     signature=lambda spec: spec.signature(("HWc", "k"), "hwc"),
     portable=_forward,
-    native=Native("jax_cann_glimpse_window_v1"),
+    native=Native("jax_cann_glimpse_window_v1", smallest_export=10_000),
 )
 grad = Operation(
     "glimpse_window_grad",

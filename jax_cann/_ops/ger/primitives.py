@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jax_cann._core import derivatives
 from jax_cann._core.operation import Native, Operation, widen
@@ -33,6 +34,7 @@ grad = Operation(
     "ger_grad",
     signature=lambda axis: Signature(("mn", axis), ("mn".replace(axis, ""),), splittable="mn"),
     portable=_contract,
+    native=Native("jax_cann_ger_grad_v1", lambda axis: {"axis": np.int64("mn".index(axis))}),
 )
 
 derivatives.define(
