@@ -43,6 +43,23 @@ JAX_CANN_INLINE Floats pick(Floats a, Floats b, Ints lanes) {
   return _mm512_permutex2var_ps(a, bits_as<__m512i>(lanes), b);
 }
 
+// In place of those in vector.h. The sanitizers cannot see into a masked access.
+#if !defined(JAX_CANN_EMULATE_AVX512) && !defined(JAX_CANN_SANITIZE)
+JAX_CANN_INLINE __mmask16 first_lanes(int64_t count) { return count > 0 ? (1 << count) - 1 : 0; }
+JAX_CANN_INLINE void read_first(const void* source, int64_t count, Ints& bits) {
+  bits = bits_as<Ints>(_mm512_maskz_loadu_epi32(first_lanes(count), source));
+}
+JAX_CANN_INLINE void read_first(const void* source, int64_t count, Shorts& bits) {
+  bits = bits_as<Shorts>(_mm256_maskz_loadu_epi16(first_lanes(count), source));
+}
+JAX_CANN_INLINE void write_first(void* destination, int64_t count, Ints bits) {
+  _mm512_mask_storeu_epi32(destination, first_lanes(count), bits_as<__m512i>(bits));
+}
+JAX_CANN_INLINE void write_first(void* destination, int64_t count, Shorts bits) {
+  _mm256_mask_storeu_epi16(destination, first_lanes(count), bits_as<__m256i>(bits));
+}
+#endif
+
 JAX_CANN_INLINE void stream(void* destination, Floats a) {
   _mm512_stream_ps(static_cast<float*>(destination), a);
 }

@@ -136,13 +136,27 @@ JAX_CANN_INLINE void for_each_burst(const T* destination, int64_t count, Body bo
   }
 }
 
+// Fewer than kLanes elements, as Ints or Shorts. Reading zeroes the other lanes.
+template <class Bits>
+JAX_CANN_INLINE void read_first(const void* source, int64_t count, Bits& bits) {
+  bits = Bits{};
+  copy_few<sizeof bits / 2>(&bits, source, count * sizeof bits[0]);
+}
+template <class Bits>
+JAX_CANN_INLINE void write_first(void* destination, int64_t count, Bits bits) {
+  copy_few<sizeof bits / 2>(destination, &bits, count * sizeof bits[0]);
+}
+
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, Ints, Shorts>;
+
 // Touches the first `count` elements only, or kLanes if that is fewer. Other lanes are 0.
 template <class T>
 JAX_CANN_INLINE Floats load_first(const T* source, int64_t count) {
   if (__builtin_expect(count >= kLanes, true)) return load(source);
-  T padded[kLanes] = {};
-  copy_few<sizeof padded / 2>(padded, source, count * sizeof(T));
-  return load(padded);
+  BitsOf<T> bits;
+  read_first(source, count, bits);
+  return load(reinterpret_cast<const T*>(&bits));
 }
 
 template <class T>
@@ -150,7 +164,7 @@ JAX_CANN_INLINE void store_first(T* destination, Floats a, int64_t count) {
   if (__builtin_expect(count >= kLanes, true)) return store(destination, a);
   T padded[kLanes];
   store(padded, a);
-  copy_few<sizeof padded / 2>(destination, padded, count * sizeof(T));
+  write_first(destination, count, read_as<BitsOf<T>>(padded));
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

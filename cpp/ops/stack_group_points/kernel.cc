@@ -13,38 +13,52 @@ const int32_t* indices_of(const StackGroupPoints& params, int64_t entry) {
 // Lanes past `count` hold -1, which is out of range.
 JAX_CANN_INLINE Ints load_indices(const int32_t* indices, int64_t count) {
   if (count >= kLanes) return read_as<Ints>(indices);
-  Ints padded = splat(-1);
-  copy_few<sizeof padded / 2>(&padded, indices, count * sizeof(int32_t));
-  return padded;
+  Ints index;
+  read_first(indices, count, index);
+  return index | (lane_numbers() >= static_cast<int32_t>(count));
 }
 
-// Each lane is a sample. kWidth channels are fetched together and transposed in registers.
-template <int kWidth, class T>
+// Each lane is a sample. Up to four channels are fetched together and transposed in registers.
+// kChannels is their number, or 0 for four or more.
+template <int kChannels, class T>
 void group_rows(const StackGroupPoints& params, const T* cloud, int32_t size,
-                const int32_t* indices, Range rows, T* y) {
-  const int64_t channels = params.channels, samples = params.samples;
-  for (int64_t m = rows.begin; m < rows.end; ++m) {
+                const int32_t* indices, Range rows, T* out, bool is_staged) {
+  constexpr int kWidth = kChannels > 0 ? kChannels : 4;
+  const int64_t channels = kChannels > 0 ? kChannels : params.channels, samples = params.samples;
+  for (int64_t m = rows.begin; m < rows.end; ++m, out += channels * samples) {
     const int32_t* row = indices + m * samples;
-    T* out = y + m * channels * samples;
-    if (channels * sizeof(T) >= 32 && m + 1 < rows.end) {
+    if (channels * sizeof(T) >= 32 && m + 1 < params.rows.total) {
       for (int64_t s = 0; s < samples; ++s) {
         prefetch_run(cloud, row[samples + s] * channels, least(channels, 64));
       }
     }
     prefetch(row, kStreamAhead);
-    prefetch_run(out, 2 * kStreamAhead, least(channels * samples, 4 * kStreamAhead));
+    if (!is_staged)
+      prefetch_run(out, 2 * kStreamAhead, least(channels * samples, 4 * kStreamAhead));
     for (int64_t s = 0; s < samples; s += kLanes) {
       const Ints index = load_indices(row + s, samples - s);
       const Mask valid = is_below(index, size);
       uint32_t points[kLanes];
       write_as(points, index & valid);
+      asm("" : "+m"(points));  // Loads are cheaper than moves out of the vector.
       const T* sources[kLanes];
       JAX_CANN_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) sources[lane] = cloud + points[lane] * channels;
       for (int64_t next = 0; next < channels; next += kWidth) {
         const int64_t c = least(next, channels - kWidth);
-        Floats values[kWidth];
-        gather<kWidth>([&](int lane) JAX_CANN_INLINE_LAMBDA { return sources[lane] + c; }, values);
+        const auto from = [&](int64_t channel) JAX_CANN_INLINE_LAMBDA {
+          return [&, channel](int lane) JAX_CANN_INLINE_LAMBDA { return sources[lane] + channel; };
+        };
+        Floats values[4];
+        if constexpr (kWidth != 3) {
+          gather<kWidth>(from(c), values);
+        } else if (all((index & valid) < size - 1)) {
+          // The fourth element belongs to the next point.
+          gather<4>(from(0), values);
+        } else {
+          gather<2>(from(0), values);
+          gather<1>(from(2), values + 2);
+        }
         JAX_CANN_UNROLL
         for (int k = 0; k < kWidth; ++k) {
           store_first(out + (c + k) * samples + s, keep_where(valid, values[k]), samples - s);
@@ -98,11 +112,18 @@ void add_rows(const StackGroupPoints& params, const T* dy, const int32_t* indice
 }  // namespace
 
 void stack_group_points_forward(const StackGroupPoints& params, const Workers& workers) {
+  // A large result passes through a stage, a burst of whole rows at a time, and skips the caches.
+  constexpr int64_t kStageBytes = 32 << 10, kLeastBurstBytes = 4 << 10;
   const int64_t channels = params.channels, row_size = channels * params.samples;
   with_type(params.y, [&](auto* all_y) {
     using T = std::decay_t<decltype(*all_y)>;
-    const auto group = channels >= 4   ? group_rows<4, T>
-                       : channels >= 2 ? group_rows<2, T>
+    const int64_t row_bytes = row_size * sizeof(T);
+    const bool streams =
+        row_bytes <= kStageBytes &&
+        is_worth_streaming(params.y_batch.entries() * params.rows.total * row_bytes);
+    const auto group = channels >= 4   ? group_rows<0, T>
+                       : channels == 3 ? group_rows<3, T>
+                       : channels == 2 ? group_rows<2, T>
                                        : group_rows<1, T>;
     workers.for_runs(
         params.y_batch.entries(), params.rows.total, 20 + row_size, [&](int64_t entry, Range run) {
@@ -112,11 +133,18 @@ void stack_group_points_forward(const StackGroupPoints& params, const Workers& w
           T* y = all_y + entry * params.rows.total * row_size;
           for_each_cloud(params.points, params.rows, entry, run, [&](Range cloud, Range rows) {
             if (cloud.size() == 0) {
-              std::memset(y + rows.begin * row_size, 0, rows.size() * row_size * sizeof(T));
-            } else {
-              group(params, features + cloud.begin * channels, static_cast<int32_t>(cloud.size()),
-                    indices_of(params, entry), rows, y);
+              std::memset(y + rows.begin * row_size, 0, rows.size() * row_bytes);
+              return;
             }
+            alignas(kCacheLine) T stage[kStageBytes / sizeof(T)];
+            for_each_piece(rows, streams ? ceil_div(kLeastBurstBytes, row_bytes) : rows.size(),
+                           [&](Range burst) {
+                             T* const out = y + burst.begin * row_size;
+                             group(params, features + cloud.begin * channels,
+                                   static_cast<int32_t>(cloud.size()), indices_of(params, entry),
+                                   burst, streams ? stage : out, streams);
+                             if (streams) stream_bytes(out, stage, burst.size() * row_bytes);
+                           });
           });
         });
   });
