@@ -77,17 +77,20 @@ JAX_CANN_INLINE void store(BFloat16* destination, Floats a) {
   write_as(destination, narrow(rounded >> 16));
 }
 
+enum class Cache { kFirst = 3, kSecond = 2 };
+
 // The address may lie outside the array.
-template <class T>
+template <Cache kCache = Cache::kFirst, class T>
 JAX_CANN_INLINE void prefetch(const T* base, int64_t offset) {
   __builtin_prefetch(
-      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)));
+      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)), 0,
+      static_cast<int>(kCache));
 }
 
-template <class T>
+template <Cache kCache = Cache::kFirst, class T>
 JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) {
   JAX_CANN_UNROLL
-  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) prefetch(base, offset + i);
+  for (int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) prefetch<kCache>(base, offset + i);
 }
 
 // How many elements ahead to prefetch an array that is walked in order. The hardware loses track

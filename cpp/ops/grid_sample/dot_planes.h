@@ -51,9 +51,9 @@ __attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,
 
 template <class S, class T>
 __attribute__((noinline)) void dot_planned(const Planner<S>& planner, const SlopePlan<S>& plan,
-                                           const Pass<T>& given, bool is_first_pass,
+                                           const Pass<S, T>& given, bool is_first_pass,
                                            Dots<S>* dots) {
-  const Pass<T> pass = given;
+  const Pass<S, T> pass = given;
   for (const int64_t group : plan.planned) {
     with_fetcher(planner, plan.groups[group], [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
       add_dots<S>(pass, is_first_pass, plan.grid.first_of(group), fetch, dots);
@@ -71,7 +71,7 @@ JAX_CANN_INLINE void dots_from_planes(const Job<S>& job, const SlopePlan<S>& pla
     for (int c = 0; c < kPlanesPerPass; ++c) store(stage + c * S::kTilePoints, Floats{});
   }
   if (dy.is_staged) read_planes(job.y, part, stage, dy.stride);
-  with_pass(job, part, dy, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
+  with_pass(job, plan.grid, part, dy, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
     dot_windows_and_boxes(job.planner, plan, pass, channels.begin == 0, dots);
     if (!plan.planned.empty())
       dot_planned(job.planner, plan, pass.general(), channels.begin == 0, dots);

@@ -39,7 +39,7 @@ void for_each_pass(const Job<S>& job, Range run) {
 }
 
 // A few planes of x, and the same channels of a tile of y.
-template <class T, bool kIsSingle = false>
+template <class S, class T, bool kIsSingle = false>
 struct Pass {
   static constexpr bool kIsOnePlane = kIsSingle;
 
@@ -49,12 +49,18 @@ struct Pass {
   float* y;
   int64_t y_stride;
   int64_t lead;  // the pixel to ask for at the tile's first point, or 0 for none
+  const float* coordinates;
 
-  Pass<T> general() const { return {planes, plane_stride, channels, y, y_stride, lead}; }
+  Pass<S, T> general() const {
+    return {planes, plane_stride, channels, y, y_stride, lead, coordinates};
+  }
 
   // Calls `body(plane, y)` for each channel, with y at the tile's point `first`.
   template <class Body>
   JAX_CANN_INLINE void for_each_plane(int64_t first, Body body) const {
+    // Or memory idles while this tile is sampled, and then holds up the planning of a later one.
+    prefetch_run<Cache::kSecond>(coordinates, (first + 2 * S::kTilePoints) * S::kAxes,
+                                 kLanes * S::kAxes);
     const T* plane = planes;
     float* values = y + first;
     int64_t left = kIsSingle ? 1 : channels;
@@ -71,7 +77,8 @@ struct Pass {
 
 // Calls `body(pass)`. One channel of float32 has code of its own, whose loops spill no registers.
 template <class S, class Body>
-JAX_CANN_INLINE void with_pass(const Job<S>& job, const Region& part, const View& y, Body body) {
+JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const Region& part,
+                               const View& y, Body body) {
   // Where y is as large as x, the grid is most likely a flow, which reads x nearly in order. Asking
   // for all of it some lines early leaves no gaps where the flow bends.
   constexpr int64_t kLeadLines = 6;
@@ -83,9 +90,10 @@ JAX_CANN_INLINE void with_pass(const Job<S>& job, const Region& part, const View
     using T = std::remove_pointer_t<decltype(planes)>;
     if constexpr (std::is_same_v<T, float> && S::kTaps <= 4) {
       if (job.params.channels == 1)
-        return body(Pass<T, true>{planes, stride, 1, y.data, y.stride, lead});
+        return body(
+            Pass<S, T, true>{planes, stride, 1, y.data, y.stride, lead, grid.coordinates()});
     }
-    body(Pass<T>{planes, stride, channels, y.data, y.stride, lead});
+    body(Pass<S, T>{planes, stride, channels, y.data, y.stride, lead, grid.coordinates()});
   });
 }
 

@@ -69,8 +69,8 @@ __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Til
 template <class S, class T>
 __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const TileGrid<S>& grid,
                                               GroupSet groups, const Factors<S>* plans,
-                                              const Pass<T>& given) {
-  const Pass<T> pass = given;
+                                              const Pass<S, T>& given) {
+  const Pass<S, T> pass = given;
   for (const int64_t group : groups) {
     const Factors<S>& plan = plans[group];
     const auto fill = [&](auto value_of) JAX_CANN_INLINE_LAMBDA {
@@ -104,7 +104,7 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
     const Region part = {channels, this->points};
     alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
     const View out = planes_of(job.y, part, this->grid.is_whole_vectors(), stage, S::kTilePoints);
-    with_pass(job, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
+    with_pass(job, this->grid, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
