@@ -69,6 +69,9 @@ _BUILDERS: dict[str, Builder] = {
     "random": _random,
     "rotated": _turned(60, 1),
     "zoomed": _turned(0, 2.5),
+    "tilted": _turned(10, 1),
+    "upright": _turned(90, 1),
+    "mirrored": _turned(180, 1),
 }
 
 
