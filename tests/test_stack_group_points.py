@@ -49,6 +49,15 @@ def test_values_and_gradients(backend, channels, samples, dtype):
     assert_close(run(backend, dy, *arguments), reference(dy, *arguments))
 
 
+@pytest.mark.parametrize(("channels", "dtype"), [(3, "float32"), (67, "bfloat16")])
+def test_groups_that_bypass_the_caches(backend, channels, dtype):
+    features = normal(0, (500, channels), dtype)
+    indices = np.random.default_rng(0).integers(-1, 500, (400_000 // channels, 17))
+    y = stack_group_points(features, [500], indices, [len(indices)], lowering=backend)
+    padded = np.concatenate([features, np.zeros_like(features[:1])])
+    assert_same_bits(y, padded[indices].transpose(0, 2, 1))
+
+
 @pytest.mark.parametrize(
     ("point_counts", "row_counts"),
     [

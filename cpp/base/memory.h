@@ -7,13 +7,13 @@ namespace jax_cann {
 
 constexpr int64_t kCacheLine = 64;
 
-// A result this large leaves the caches before it is read, together with the input that it came
-// from, and so is better written straight to memory.
-constexpr bool is_worth_streaming(int64_t result_bytes) {
+// An array this large leaves the caches before it is read again, together with the others of its
+// call. Such a result is better written straight to memory.
+constexpr bool overflows_caches(int64_t bytes) {
 #if defined(JAX_CANN_SANITIZE)
-  return result_bytes > 4096;  // so that random calls go both ways
+  return bytes > 4096;  // so that random calls go both ways
 #else
-  return result_bytes > 12'000'000;
+  return bytes > 12'000'000;
 #endif
 }
 

@@ -37,7 +37,7 @@ void ger(const Ger& params, const Workers& workers) {
   const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
   const int64_t row_bytes = columns * size_of(params.x1.dtype);
   const bool streams =
-      row_bytes >= kBurstBytes && is_worth_streaming(params.x1_batch.entries() * rows * row_bytes);
+      row_bytes >= kBurstBytes && overflows_caches(params.x1_batch.entries() * rows * row_bytes);
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(

@@ -56,13 +56,14 @@ __attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points,
 
 template <class S, class T>
 void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t points,
-                     const T* rows, const Source& x, const View dy, Dots<S>* dots) {
+                     const T* rows, const Source& x, int64_t channels, const View dy,
+                     Dots<S>* dots) {
   const RowTaps<S, T> taps(planner, rows, x);
-  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(x.point_stride);
+  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels);
   for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
     const float* source = dy.data + first * dy.stride;
     if (!groups->is_box() || !taps.can_read(groups->corner)) {
-      dot_rows(groups, kLanes, rows, x, x.point_stride, source, dy.stride, dots);
+      dot_rows(groups, kLanes, rows, x, channels, source, dy.stride, dots);
       continue;
     }
     Floats upstream[4];
@@ -92,7 +93,8 @@ void dots_from_rows(const Planner<S>& planner, const Slopes<S>* groups, const So
     const View upstream = staged_rows(dy, tile, stage);
     read_rows(dy, tile, stage, upstream.stride);
     return with_type(x.data, [&](const auto* rows) {
-      dot_narrow_rows(planner, groups, tile.points.size(), rows, x, upstream, dots);
+      dot_narrow_rows(planner, groups, tile.points.size(), rows, x, tile.channels.size(), upstream,
+                      dots);
     });
   }
   for (int64_t c = 0; c < tile.channels.end; c += kChannelsPerStage) {

@@ -97,8 +97,8 @@ void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
   const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
   GroupSet planned = grid.groups();
   Windows<S> windows;
-  // Four channels fill their quads already. A window leaves no gaps in y, and has 32-bit offsets.
-  if (kUsesWindows && channels < 4 && out.stride == channels &&
+  // Four channels fill their quads already. Windows need rows with no gaps, and 32-bit offsets.
+  if (kUsesWindows && channels < 4 && out.stride == channels && job.x.point_stride == channels &&
       job.params.pixels <= INT32_MAX / 4) {
     planned = planned - windows.take(planner.axes(), grid, channels);
   }

@@ -2,10 +2,9 @@
 // points and are independent, so how the work is split never changes a result.
 #pragma once
 
-#include <cstdlib>
-
 #include "base/memory.h"
 #include "ops/grid_sample/lookahead.h"
+#include "ops/grid_sample/repacking.h"
 #include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -31,44 +30,11 @@ inline Image y_of(const GridSample& params, int64_t entry, bool streams = false)
                   params.y_channel_last, streams);
 }
 
-// Whether, at a sample of places in the grid, most points lie next to the one before.
-template <class S>
-bool is_coherent(const GridSample& params, const Planner<S>& planner) {
-  constexpr int kSamples = 8, kPointsEach = 16, kNearPixels = 16;
-  int near = 0, pairs = 0;
-  for (int sample = 0; sample < kSamples; ++sample) {
-    const int64_t entry = params.x_batch.entries() / kSamples * sample;
-    const int64_t first = params.points / (2 * kSamples + 1) * (2 * sample + 1);
-    const Range points = Range{0, params.points}.from(first, kPointsEach);
-    Weights<S> groups[kPointsEach / kLanes];
-    planner.plan(entry, points, groups);
-    const auto corner = [&](int64_t i) -> int64_t { return groups[i / kLanes].corner[i % kLanes]; };
-    for (int64_t i = 1; i < points.size(); ++i, ++pairs) {
-      near += std::abs(corner(i) - corner(i - 1)) <= kNearPixels;
-    }
-  }
-  return 4 * near >= 3 * pairs;
-}
-
 // What differs between the two kernels.
 struct Reader {
   bool streams;             // its writes to y
   int64_t volume_channels;  // from this many on, it reads any trilinear grid faster channels last
 };
-
-// Repacking costs a pass over x. After it a tap is one run of memory, not a cache line for each
-// channel. Points that follow the rows share those lines anyway, and gain nothing, except in a
-// volume, where gathering their many taps is the larger cost.
-template <class S>
-bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
-  constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
-  if (params.x_channel_last || params.channels < 8) return false;
-  if (round_up(params.channels, 4) > kLargestImageBytes / 4 / params.pixels) return false;
-  const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
-  if (S::kTaps == 8 && params.channels >= reader.volume_channels && reads >= 2.0 * params.pixels)
-    return true;
-  return reads >= params.pixels && (S::kTaps > 16 || !is_coherent(params, planner));
-}
 
 // Calls `body(job, points)` on runs of whole tiles that cover the batch.
 template <class S, class Body>
@@ -99,7 +65,7 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
     return image_of(params.x, image, channels, pixels, params.x_channel_last);
   };
 
-  if (!is_worth_repacking(params, planner, reader)) {
+  if (!is_worth_repacking(params, planner, reader.volume_channels)) {
     const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
     return walk({0, images}, [&](int64_t image) {
       const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);

@@ -1,0 +1,46 @@
+"""Channels-first images that the native kernels first copy with their channels last."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+
+import jax_cann
+from tests.grid_sample.test_flows import flow
+from tests.support import assert_close, normal, on_each_instruction_set, with_gradients
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def sample(dy, x, pixels, output_channel_last, lowering):
+    def of_pixels(pixels):
+        return jax_cann.grid_sample(
+            x, pixels, output_channel_last=output_channel_last, normalized=False, lowering=lowering
+        )
+
+    return with_gradients(of_pixels, dy, pixels)
+
+
+def assert_lowerings_agree(x, pixels, output_channel_last):
+    dy = normal(1, (*pixels.shape[:-1], x.shape[1]), x.dtype)
+    dy = dy if output_channel_last else np.moveaxis(dy, -1, 1)
+    arguments = dy, x, pixels.astype(np.float32), output_channel_last
+    expected = sample(*arguments, "jax")
+    for name, results in on_each_instruction_set(lambda: sample(*arguments, "native")):
+        assert_close(results, expected, name)
+
+
+@pytest.mark.parametrize(("channels", "output_channel_last"), [(3, False), (3, True), (5, False)])
+def test_a_large_picture_read_down_its_columns(channels, output_channel_last):
+    along_rows = flow((250, 900))
+    pixels = along_rows[..., ::-1].copy()
+    pixels[:, :3] = along_rows[:, 5:8]
+    assert_lowerings_agree(normal(0, (1, channels, 897, 901)), pixels, output_channel_last)
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [(9, "bfloat16"), (37, "float32")])
+def test_a_flow_through_a_volume_of_many_channels(channels, dtype):
+    sizes = (5, 11, 23)
+    assert_lowerings_agree(normal(0, (1, channels, *sizes), dtype), flow(sizes), False)
