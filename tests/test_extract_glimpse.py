@@ -231,9 +231,17 @@ def test_a_small_call_is_native_but_exports_with_no_disabled_checks():
 def test_int32_corners_give_the_windows_of_float32_ones(lowering, width):
     line = np.zeros((1, 1, width, 1), np.float16)
     line[0, 0, -3:, 0] = 1, 2, 3
-    glimpse = functools.partial(
-        extract_glimpse_v2, centered=False, normalized=False, noise="zero", lowering=lowering
-    )
-    for x in (width - 1, width - 4, 2**31 - 1, -(2**31)):
+
+    @jax.jit
+    def glimpse(line, corner):
+        def of_line(line):
+            return extract_glimpse_v2(
+                line, (1, 3), corner, False, False, noise="zero", lowering=lowering
+            )
+
+        return with_gradients(of_line, np.ones((1, 1, 3, 1), np.float16), line)
+
+    for x in (width - 1, width - 4, 2**31 - 1, -(2**31), 1 - 2**31):
         corner = jax.numpy.array([[0, x]])
-        assert_same_bits(glimpse(line, (1, 3), corner), glimpse(line, (1, 3), corner * 1.0))
+        for got, want in zip(glimpse(line, corner), glimpse(line, corner * 1.0), strict=True):
+            assert_same_bits(got, want)

@@ -25,12 +25,11 @@ _LARGEST_SIDE = 2**29
 
 def _corners(offsets: jax.Array, spec: Spec, centered: bool, normalized: bool) -> jax.Array:
     """TensorFlow's float32 arithmetic, rounding for rounding."""
-    # Whatever this cuts off is far outside the image, and NaN joins it.
-    far = 2 * _LARGEST_SIDE
     is_exact = offsets.dtype == np.int32 and max(spec.image + spec.window) <= 2**24
     if is_exact and not (centered or normalized):
-        # The same windows. With less arithmetic, XLA runs more small calls on the caller's thread.
-        return jnp.clip(offsets, -far, far)
+        # The same windows: a sum that wraps around is outside too. With no arithmetic here, XLA
+        # runs the call on the caller's thread.
+        return offsets
     extent, size = np.array([spec.image], np.float32), np.array([spec.window], np.float32)
     corner = offsets.astype(np.float32)
     if normalized:
@@ -39,6 +38,8 @@ def _corners(offsets: jax.Array, spec: Spec, centered: bool, normalized: bool) -
         corner = unfused(corner) + extent / 2
     if normalized and centered:
         corner = unfused(corner) - size / 2
+    # Whatever this cuts off is far outside the image, and NaN joins it.
+    far = 2.0 * _LARGEST_SIDE
     return jnp.where(abs(corner) < far, corner, far).astype(np.int32)
 
 
