@@ -79,6 +79,14 @@ def test_auto_leaves_the_product_for_xla_to_fuse():
     assert custom_calls(lambda x1: gradient(x1, "native"), x) == ["ger_grad_v1"]
 
 
+def test_an_export_with_gradients_needs_only_the_product_allowed():
+    arguments = normal(2, (3, 4)), normal(0, 3), normal(1, 4)
+    program = jax.jit(functools.partial(with_gradients, functools.partial(ger, lowering="native")))
+    allowed = [jax.export.DisabledSafetyCheck.custom_call("jax_cann_ger_v1")]
+    saved = jax.export.export(program, disabled_checks=allowed)(*arguments)
+    assert_close(saved.call(*arguments), program(*arguments))
+
+
 def test_the_same_bits_on_any_number_of_threads():
     x1, x2, dy = normal(0, 700), normal(1, 20_001), normal(2, (700, 20_001))
     native = functools.partial(ger, lowering="native")

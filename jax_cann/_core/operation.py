@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -24,8 +23,9 @@ class Native:
 
     target: str | Callable[[Any], str]  # or a function of the spec
     attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
-    # For fewer elements, jax.export gets pure JAX from "auto": callers rely on needing no checks.
-    smallest_export: int = 0
+    # Given the choice and the first result's shape, whether jax.export gets pure JAX instead.
+    # Callers name the custom calls that they allow, so an export must never gain one.
+    exports_pure_jax: Callable[[Choice, Shape], bool] = lambda *_: False
 
 
 def accumulator_dtype(*dtypes: Any) -> np.dtype:
@@ -141,13 +141,6 @@ class Operation:
         results = self(*leading, summed=tuple(axis + 1 for axis in summed), **params)
         return results, [0] * len(results)
 
-    def _is_saved_in_pure_jax(self, context: mlir.LoweringRuleContext) -> bool:
-        result: Any = context.avals_out[0]
-        size = math.prod(result.shape)
-        return (
-            self.native is not None and isinstance(size, int) and size < self.native.smallest_export
-        )
-
     def _lower(
         self, context: mlir.LoweringRuleContext, *values: Any, on_cpu: bool, **params: Any
     ) -> Any:
@@ -157,8 +150,13 @@ class Operation:
                 f"lowering='native' runs on the CPU only, and {self.name} is being compiled for"
                 " another platform: use lowering='auto' or 'jax'"
             )
-        is_free = lowering == "auto" and params["choice"].request is None
-        if is_free and context.is_forward_compat() and self._is_saved_in_pure_jax(context):
+        result: Any = context.avals_out[0]
+        is_export = context.is_forward_compat()
+        if (
+            is_export
+            and self.native
+            and self.native.exports_pure_jax(params["choice"], result.shape)
+        ):
             lowering = "jax"
         if self.native is None or lowering == "jax" or not on_cpu:
             return mlir.lower_fun(self.in_pure_jax, multiple_results=True)(

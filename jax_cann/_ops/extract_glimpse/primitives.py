@@ -1,6 +1,7 @@
 """Zero-filled windows at integer corners, and their gradient, with their pure-JAX lowering."""
 
 import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -10,6 +11,7 @@ from jax import lax
 
 from jax_cann._core import derivatives
 from jax_cann._core.operation import Native, Operation, widen
+from jax_cann._core.select import Choice
 from jax_cann._core.signature import Shape, Signature, over_batch
 
 
@@ -64,11 +66,16 @@ def _grad(dy: jax.Array, corners: jax.Array, *, spec: Spec, shape: Shape) -> lis
     ]
 
 
+def _is_small_and_free(choice: Choice, shape: Shape) -> bool:
+    size, is_free = math.prod(shape), choice.lowering == "auto" and choice.request is None
+    return is_free and isinstance(size, int) and size < 10_000
+
+
 window = Operation(
     "glimpse_window",
     signature=lambda spec: spec.signature(("HWc", "k"), "hwc"),
     portable=_forward,
-    native=Native("jax_cann_glimpse_window_v1", smallest_export=10_000),
+    native=Native("jax_cann_glimpse_window_v1", exports_pure_jax=_is_small_and_free),
 )
 grad = Operation(
     "glimpse_window_grad",

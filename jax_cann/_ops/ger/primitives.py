@@ -34,7 +34,11 @@ grad = Operation(
     "ger_grad",
     signature=lambda axis: Signature(("mn", axis), ("mn".replace(axis, ""),), splittable="mn"),
     portable=_contract,
-    native=Native("jax_cann_ger_grad_v1", lambda axis: {"axis": np.int64("mn".index(axis))}),
+    native=Native(
+        "jax_cann_ger_grad_v1",
+        lambda axis: {"axis": np.int64("mn".index(axis))},
+        exports_pure_jax=lambda *_: True,
+    ),
 )
 
 derivatives.define(
