@@ -48,6 +48,13 @@ def on_each_instruction_set(run):
         yield name, jax.block_until_ready(run())
 
 
+def assert_native_agrees(function, *arguments):
+    """With pure JAX, on each instruction set. The function takes the lowering last."""
+    expected = function(*arguments, "jax")
+    for name, results in on_each_instruction_set(lambda: function(*arguments, "native")):
+        assert_close(jax.tree.leaves(results), jax.tree.leaves(expected), name)
+
+
 def assert_independent_of_threads(run):
     results = []
     for threads in (1, 2, 3, 7, 16):

@@ -9,10 +9,9 @@ import pytest
 import jax_cann
 from tests.grid_sample.test_against_pytorch import LAYOUTS, PADDINGS, STENCILS, check
 from tests.support import (
-    assert_close,
     assert_independent_of_threads,
+    assert_native_agrees,
     normal,
-    on_each_instruction_set,
     with_gradients,
 )
 
@@ -41,10 +40,7 @@ def in_pixels(dy, x, pixels, interpolation, padding, lowering):
 
 def assert_lowerings_agree(dy, x, pixels, interpolation, padding):
     """NaN must be in the same places."""
-    arguments = dy, x, pixels.astype(np.float32), interpolation, padding
-    expected = in_pixels(*arguments, "jax")
-    for name, results in on_each_instruction_set(lambda: in_pixels(*arguments, "native")):
-        assert_close(results, expected, name)
+    assert_native_agrees(in_pixels, dy, x, pixels.astype(np.float32), interpolation, padding)
 
 
 @pytest.mark.parametrize("padding", PADDINGS)

@@ -8,7 +8,7 @@ import pytest
 
 import jax_cann
 from tests.grid_sample.test_flows import flow
-from tests.support import assert_close, normal, on_each_instruction_set, with_gradients
+from tests.support import assert_native_agrees, normal, with_gradients
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -26,10 +26,7 @@ def sample(dy, x, pixels, output_channel_last, lowering):
 def assert_lowerings_agree(x, pixels, output_channel_last):
     dy = normal(1, (*pixels.shape[:-1], x.shape[1]), x.dtype)
     dy = dy if output_channel_last else np.moveaxis(dy, -1, 1)
-    arguments = dy, x, pixels.astype(np.float32), output_channel_last
-    expected = sample(*arguments, "jax")
-    for name, results in on_each_instruction_set(lambda: sample(*arguments, "native")):
-        assert_close(results, expected, name)
+    assert_native_agrees(sample, dy, x, pixels.astype(np.float32), output_channel_last)
 
 
 @pytest.mark.parametrize(("channels", "output_channel_last"), [(3, False), (3, True), (5, False)])

@@ -8,10 +8,9 @@ import pytest
 
 import jax_cann
 from tests.support import (
-    assert_close,
     assert_independent_of_threads,
+    assert_native_agrees,
     normal,
-    on_each_instruction_set,
     uniform,
 )
 
@@ -33,9 +32,7 @@ def sample(x, pixels, interpolation, padding, channel_last, lowering):
 
 def assert_lowerings_agree(*arguments):
     """NaN must be in the same places."""
-    expected = sample(*arguments, "jax")
-    for name, result in on_each_instruction_set(lambda: sample(*arguments, "native")):
-        assert_close([result], [expected], name)
+    assert_native_agrees(sample, *arguments)
 
 
 def positions(points, height, width):
