@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "ops/grid_sample/crops.h"
 #include "ops/grid_sample/lookahead.h"
 #include "ops/grid_sample/repacking.h"
 #include "ops/grid_sample/view.h"
@@ -47,15 +48,23 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const double cycles_per_tile =
       least(params.points, S::kTilePoints) * (4 + 0.3 * S::kTaps * (channels + 1));
 
+  const int64_t lead = crops_ahead<S>(params);
   const auto walk = [&](Range slab, auto source_of) {
     workers.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
       Planner<S> aimed = planner;
+      if (lead > 0) aimed.look_ahead(0);
       for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
         const int64_t image = slab.begin + visit / sharers;
         const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
         const Range points = {run.begin * S::kTilePoints,
                               least(run.end * S::kTilePoints, params.points)};
         if (tiles > 2) aimed.look_ahead(pixels_ahead(params, planner, entry, points));
+        if (lead > 0 && visit + lead < range.end) {
+          const int64_t later = slab.begin + (visit + lead) / sharers;
+          ask_for_crop<S>(params, planner.axes(),
+                          params.x_batch.entry_of(later, (visit + lead) % sharers),
+                          source_of(later));
+        }
         body(Job<S>{params, aimed, entry, source_of(image), y_of(params, entry, reader.streams)},
              points);
       });
