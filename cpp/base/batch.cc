@@ -4,20 +4,6 @@
 
 namespace jax_cann {
 
-int64_t product(const Shape& shape) {
-  // Unsigned, because the other axes of an empty array may overflow before the zero is met.
-  uint64_t count = 1;
-  for (int64_t size : shape) count *= static_cast<uint64_t>(size);
-  return static_cast<int64_t>(count);
-}
-
-BatchMap::BatchMap(const Shape& batch, const Shape& own)
-    : entries_(product(batch)), slices_(product(own)) {
-  if (slices_ == entries_) return;
-  batch_ = batch;
-  own_ = own;
-}
-
 int64_t BatchMap::shared_slice_of(int64_t entry) const {
   int64_t slice = 0, stride = 1;
   for (size_t axis = batch_.size(); axis-- > 0;) {

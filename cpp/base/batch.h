@@ -2,20 +2,21 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+
+#include "base/shape.h"
 
 namespace jax_cann {
-
-using Shape = std::vector<int64_t>;
-
-int64_t product(const Shape& shape);
 
 // Maps the entries of a whole batch to the slices of one array. On each axis the array's size
 // divides the batch's, and a slice serves that many consecutive entries. Size 1 is ordinary
 // broadcasting; other divisors give each device its own copy of a shared operand.
 class BatchMap {
  public:
-  BatchMap(const Shape& batch, const Shape& own);
+  BatchMap(ShapeView batch, ShapeView own) : entries_(product(batch)), slices_(product(own)) {
+    if (slices_ == entries_) return;
+    batch_ = batch.copy();
+    own_ = own.copy();
+  }
 
   int64_t entries() const { return entries_; }
   int64_t slices() const { return slices_; }

@@ -20,21 +20,23 @@ int thread_count(const ffi::ThreadPool& pool) {
   return forced > 0 ? forced : static_cast<int>(least(pool.num_threads(), cores));
 }
 
-std::string to_text(const Shape& shape) {
+std::string to_text(ShapeView shape) {
   std::string text;
   for (int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
   return "(" + text + ")";
 }
 
 Buffer split_axes(const ffi::AnyBuffer& source, const char* name, int64_t core_rank) {
-  Buffer buffer = {name, source.untyped_data(), source.element_type(), {}, {}};
   const auto shape = source.dimensions();
   if (static_cast<int64_t>(shape.size()) < core_rank) {
-    buffer.reject("needs at least " + std::to_string(core_rank) + " axes");
+    throw std::invalid_argument(name + (" needs at least " + std::to_string(core_rank) + " axes"));
   }
-  buffer.batch.assign(shape.begin(), shape.end() - core_rank);
-  buffer.core.assign(shape.end() - core_rank, shape.end());
-  return buffer;
+  const int64_t* const core = shape.end() - core_rank;
+  return {name,
+          source.untyped_data(),
+          source.element_type(),
+          {shape.begin(), core},
+          {core, shape.end()}};
 }
 
 }  // namespace
@@ -50,11 +52,11 @@ Elements Buffer::floats() const {
   reject("must be float32, float16 or bfloat16");
 }
 
-void Buffer::require_core(const Shape& expected) const {
-  if (core != expected) reject("ends in " + to_text(core) + " instead of " + to_text(expected));
+void Buffer::require_core(ShapeView expected) const {
+  if (!(core == expected)) reject("ends in " + to_text(core) + " instead of " + to_text(expected));
 }
 
-BatchMap Buffer::within(const Shape& whole_batch) const {
+BatchMap Buffer::within(ShapeView whole_batch) const {
   bool divides = batch.size() == whole_batch.size();
   for (size_t axis = 0; divides && axis < batch.size(); ++axis) {
     divides = whole_batch[axis] == 0 || (batch[axis] > 0 && whole_batch[axis] % batch[axis] == 0);
@@ -65,12 +67,12 @@ BatchMap Buffer::within(const Shape& whole_batch) const {
   return BatchMap(whole_batch, batch);
 }
 
-Counts Buffer::counts(int64_t total, const Shape& whole_batch) const {
+Counts Buffer::counts(int64_t total, ShapeView whole_batch) const {
   return {total, core[0], as<int32_t>(ffi::DataType::S32), within(whole_batch)};
 }
 
 Shape whole_batch(std::initializer_list<const Buffer*> buffers) {
-  Shape whole = (*buffers.begin())->batch;
+  Shape whole = (*buffers.begin())->batch.copy();
   for (const Buffer* buffer : buffers) {
     if (buffer->batch.size() != whole.size()) buffer->reject("has the wrong number of batch axes");
     for (size_t axis = 0; axis < whole.size(); ++axis) {

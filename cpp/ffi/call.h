@@ -26,8 +26,8 @@ struct Buffer {
   const char* name;
   void* data;
   xla::ffi::DataType type;
-  Shape batch;
-  Shape core;
+  ShapeView batch;
+  ShapeView core;
 
   bool empty() const { return product(batch) == 0 || product(core) == 0; }
   // These throw unless the buffer is of that type or shape.
@@ -37,10 +37,13 @@ struct Buffer {
     if (type != expected) reject("has the wrong dtype");
     return static_cast<T*>(data);
   }
-  void require_core(const Shape& expected) const;
-  BatchMap within(const Shape& whole_batch) const;
+  void require_core(ShapeView expected) const;
+  void require_core(std::initializer_list<int64_t> expected) const {
+    require_core(ShapeView(expected.begin(), expected.end()));
+  }
+  BatchMap within(ShapeView whole_batch) const;
   // A vector of counts, of `total` items.
-  Counts counts(int64_t total, const Shape& whole_batch) const;
+  Counts counts(int64_t total, ShapeView whole_batch) const;
 
   [[noreturn]] void reject(const std::string& fault) const;
 };

@@ -15,7 +15,7 @@ void query(const Call& call) {
   row_counts.require_core(point_counts.core);
   require(xyz.core[0] <= INT32_MAX, "xyz must have fewer than 2^31 points");
   constexpr auto kFloat32 = xla::ffi::DataType::F32;
-  const Shape& batch = indices.batch;
+  const ShapeView batch = indices.batch;
   const BallQuery params = {point_counts.counts(xyz.core[0], batch),
                             row_counts.counts(centres.core[0], batch),
                             indices.core[1],

@@ -12,7 +12,8 @@ void move_windows(const Call& call) {
   const Buffer to = call.result(0, kForward ? "y" : "dinput", 3);
   corners.require_core({2});
   to.require_core({to.core[0], to.core[1], from.core[2]});
-  const Shape batch = kForward ? to.batch : whole_batch({&from, &corners, &to});
+  const Shape whole = kForward ? Shape() : whole_batch({&from, &corners, &to});
+  const ShapeView batch = kForward ? to.batch : whole;
   const auto side = [&](const Buffer& buffer) {
     return Glimpse::Side{buffer.floats(), buffer.within(batch), buffer.core[0], buffer.core[1]};
   };

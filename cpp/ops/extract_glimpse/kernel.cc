@@ -106,9 +106,11 @@ void copy_small_windows(const Glimpse& params, Range slices) {
     const char* from =
         images + params.from.batch.slice_of(slice) * from_image + down * from_line + right * pixel;
     char* to = windows + slice * height * line;
-    for (int64_t row = 0; row < height; ++row, from += from_line, to += line) {
-      for (int64_t i = 0; i < line - kPiece; i += kPiece) std::memcpy(to + i, from + i, kPiece);
-      std::memcpy(to + line - kPiece, from + line - kPiece, kPiece);
+    for (int64_t next = 0; next < line; next += kPiece) {
+      const int64_t i = least(next, line - kPiece);
+      JAX_CANN_UNROLL_SOME
+      for (int64_t row = 0; row < height; ++row)
+        std::memcpy(to + i + row * line, from + i + row * from_line, kPiece);
     }
   }
 }

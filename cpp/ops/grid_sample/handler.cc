@@ -12,7 +12,7 @@ int64_t core_rank(const Call& call) {
 }
 
 GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const Buffer& y,
-                    const Shape& batch, bool normalized) {
+                    ShapeView batch, bool normalized) {
   const int axes = static_cast<int>(x.core.size()) - 1;
   const bool x_channel_last = call.attribute<bool>("channel_last");
   const bool y_channel_last = call.attribute<bool>("output_channel_last");
@@ -20,9 +20,9 @@ GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const
       call.choice("interpolation_mode", {"nearest", "bilinear", "bicubic"}));
 
   const int64_t channels = x_channel_last ? x.core.back() : x.core.front();
-  const Shape points(grid.core.begin(), grid.core.end() - 1);
+  const ShapeView points(grid.core.begin(), grid.core.end() - 1);
   if (grid.core.back() != axes) grid.reject("must end in one coordinate for each axis");
-  Shape y_core = points;
+  Shape y_core = points.copy();
   y_core.insert(y_channel_last ? y_core.end() : y_core.begin(), channels);
   y.require_core(y_core);
 

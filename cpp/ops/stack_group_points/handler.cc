@@ -13,7 +13,7 @@ StackGroupPoints describe(const Call& call, const Buffer& features, const Buffer
   y.require_core({indices.core[0], features.core[1], indices.core[1]});
   require(features.core[0] <= INT32_MAX, "features must have fewer than 2^31 points");
   const Shape batch =
-      forward ? y.batch : whole_batch({&y, &point_counts, &indices, &row_counts, &features});
+      forward ? y.batch.copy() : whole_batch({&y, &point_counts, &indices, &row_counts, &features});
   return {point_counts.counts(features.core[0], batch),
           row_counts.counts(indices.core[0], batch),
           features.core[1],
