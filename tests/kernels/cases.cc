@@ -111,17 +111,21 @@ class Builder {
                                                           : direction == 2 ? 1 + below(2)
                                                                            : below(3));
     const bool is_flow = below(3) == 0, has_holes = below(4) == 0;
+    const bool is_turned = is_flow && axes == 2 && below(3) == 0;
     const auto side = [&](int64_t large) {
-      return static_cast<int32_t>(
-          is_large_ ? size(large) : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
+      return static_cast<int32_t>(is_large_ ? size(large)
+                                  : is_turned
+                                      ? 30 + below(40)
+                                      : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
     };
     const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),
                   depth = axes == 3 ? side(8) : 1;
     const int64_t pixels = width * height * depth;
     const int64_t channels = direction == 2 && below(16) == 0 ? 0
-                             : is_picture                     ? pick({1, 1, 2, 3, 4})
+                             : is_picture || is_turned        ? pick({1, 1, 2, 3, 4})
                                                               : awkward();
     const int64_t points = direction == 1 && below(16) == 0 ? 0
+                           : is_turned                      ? pixels
                            : is_flow ? pixels - below(least(pixels, 3))
                                      : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
     const BatchMap x_batch = shared(), grid_batch = shared(),
@@ -133,7 +137,7 @@ class Builder {
     const auto coordinate = [&](int64_t i) {
       if (is_wild && below(is_flow ? 128 : 16) == 0)
         return pick<float>({NAN, INFINITY, -INFINITY, 1e30f, -3e38f, 1, -1, 4e7f});
-      const int64_t point = i / axes % points, axis = i % axes;
+      const int64_t point = i / axes % points, axis = (i + is_turned) % axes;
       const int32_t length = axis == 0 ? width : axis == 1 ? height : depth;
       const int64_t own = point / (axis == 0 ? 1 : axis == 1 ? width : width * height) % length;
       const float along = static_cast<float>(point) / (axis == 0 ? width : points);
@@ -154,8 +158,8 @@ class Builder {
         static_cast<Padding>(below(4)),
         below(2) == 0,
         normalized,
-        below(2) == 0,
-        below(2) == 0,
+        below(is_turned ? 8 : 2) == 0,
+        below(is_turned ? 8 : 2) == 0,
         array(direction == 1, dtype(), x_batch.slices() * pixels * channels, has_holes),
         x_batch,
         floats(dtype(), grid_batch.slices() * points * axes, coordinate),

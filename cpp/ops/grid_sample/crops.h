@@ -1,6 +1,5 @@
-// Lookups in a batch of images that are each read once, around one place, as in RAFT. Nearly every
-// read then misses the caches, so each entry asks for the pixels of a later one. As in lookahead.h,
-// nothing here affects a result.
+// Asking all at once for the rectangle of pixels under a compact 2-D grid, so that its cache misses
+// overlap. As in lookahead.h, nothing here affects a result.
 #pragma once
 
 #include "ops/grid_sample/planner.h"
@@ -8,7 +7,8 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// How many entries ahead to ask for crops, or 0 if that would not be repaid.
+// In a batch of lookups, as in RAFT, each image is read once, around one place. This is how many
+// entries ahead to ask for those places, or 0 for other calls.
 template <class S>
 int64_t crops_ahead(const GridSample& params) {
 #if defined(JAX_CANN_SANITIZE)
@@ -17,8 +17,8 @@ int64_t crops_ahead(const GridSample& params) {
   constexpr int64_t kCachedValues = 2'000'000;
 #endif
   constexpr int64_t kMostPoints = least(S::kTilePoints, 256), kMostValuesAhead = 1024;
-  const bool is_lookup = S::kAxes == 2 && params.points >= kLanes &&
-                         params.points <= kMostPoints && params.pixels > 4 * params.points;
+  const bool is_lookup = S::kAxes == 2 && params.points >= kLanes && params.points <= kMostPoints &&
+                         params.pixels > 4 * params.points;
   if (!is_lookup || params.x_batch.slices() * params.channels * params.pixels <= kCachedValues)
     return 0;
   return least(kMostValuesAhead / (params.points * params.channels), 4);
@@ -41,7 +41,7 @@ struct Crop {
 template <class S>
 JAX_CANN_INLINE Crop crop_of(const GridSample& params, const Axes<S>& axes, int64_t entry) {
   const int64_t count = 2 * params.points;
-  Floats low, high;
+  Floats low = {}, high = {};
   with_type(params.grid + params.grid_batch.slice_of(entry) * count, [&](const auto* grid) {
     low = high = load(grid + count - kLanes);
     for (int64_t i = 0; i < count - kLanes; i += kLanes) {

@@ -1,4 +1,5 @@
 // y = the weighted sum of each point's taps.
+#include "ops/grid_sample/blocks.h"
 #include "ops/grid_sample/sample_cells.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_planes.h"
@@ -8,19 +9,29 @@ namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
 template <class S>
+void sample_run(const Job<S>& job, Range run) {
+  if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
+  for_each_piece(run, S::kTilePoints, [&](Range points) {
+    const bool may_spill = points.end + kLanes <= run.end;
+    has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points, may_spill)
+                           : tile_from_wide_rows(job, points, may_spill);
+  });
+}
+
+template <class S>
 void forward(const GridSample& params, const Workers& workers) {
   const bool streams = overflows_caches(params.y_batch.slices() * params.points * params.channels *
                                         size_of(params.y.dtype));
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
-  for_each_run<S>(params, Reader{streams, 8}, workers, [](const Job<S>& job, Range run) {
-    if (job.x.is_planar()) return for_each_pass<S, ValueTile<S>>(job, run);
-    for_each_piece(run, S::kTilePoints, [&](Range points) {
-      const bool may_spill = points.end + kLanes <= run.end;
-      has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points, may_spill)
-                             : tile_from_wide_rows(job, points, may_spill);
-    });
+  for_each_run<S>(params, Reader{streams, 8, true}, workers, [](const Job<S>& job, Range run) {
+    if constexpr (S::kAxes == 2) {
+      const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
+      if (steepness != Steepness::kNone)
+        return Blocks<S>(job, steepness).sample(run, sample_run<S>);
+    }
+    sample_run(job, run);
   });
 }
 

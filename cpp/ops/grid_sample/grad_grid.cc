@@ -102,7 +102,7 @@ void tile_from_rows(const Job<S>& job, Range points) {
 
 template <class S>
 void grad_grid(const GridSample& params, const Workers& workers) {
-  for_each_run<S>(params, Reader{false, 32}, workers, [](const Job<S>& job, Range run) {
+  for_each_run<S>(params, Reader{false, 32, false}, workers, [](const Job<S>& job, Range run) {
     if (job.x.is_planar()) return for_each_pass<S, GradientTile<S>>(job, run);
     for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
   });

@@ -5,8 +5,16 @@
 #include <cstdlib>
 
 #include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/steepness.h"
 
 namespace jax_cann::JAX_CANN_ISA {
+
+// What differs between the two kernels.
+struct Reader {
+  bool streams;             // its writes to y
+  int64_t volume_channels;  // from this many on, it reads any trilinear grid faster channels last
+  bool has_blocks;          // for steep grids
+};
 
 // The share of points that lie next to the one before, at a sample of places in the grid.
 template <class S>
@@ -28,19 +36,21 @@ double coherence(const GridSample& params, const Planner<S>& planner) {
 }
 
 template <class S>
-bool is_worth_repacking(const GridSample& params, const Planner<S>& planner,
-                        int64_t volume_channels) {
+bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
   constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
   const int64_t channels = params.channels, pixel_bytes = round_up(channels, 4) * sizeof(float);
   const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
   if (params.x_channel_last || channels < 3 || reads < params.pixels) return false;
   if (pixel_bytes > kLargestImageBytes / params.pixels) return false;
+  if (reader.has_blocks && steepness_of<S>(params, planner.axes(), 0) != Steepness::kNone)
+    return false;
   // A few channels gain only where nearly every point misses the caches, as down a large image.
   if (channels < 8)
     return overflows_caches(pixel_bytes * params.pixels) && coherence(params, planner) < 0.125;
   // Points that follow the rows share their cache lines, and gain only if gathers cost more.
-  const bool has_many_taps = S::kTaps > 16 || (S::kTaps == 8 && channels >= volume_channels &&
-                                               reads >= 2.0 * params.pixels);
+  const bool has_many_taps =
+      S::kTaps > 16 ||
+      (S::kTaps == 8 && channels >= reader.volume_channels && reads >= 2.0 * params.pixels);
   return has_many_taps || coherence(params, planner) < 0.75;
 }
 

@@ -31,12 +31,6 @@ inline Image y_of(const GridSample& params, int64_t entry, bool streams = false)
                   params.y_channel_last, streams);
 }
 
-// What differs between the two kernels.
-struct Reader {
-  bool streams;             // its writes to y
-  int64_t volume_channels;  // from this many on, it reads any trilinear grid faster channels last
-};
-
 // Calls `body(job, points)` on runs of whole tiles that cover the batch.
 template <class S, class Body>
 void for_each_run(const GridSample& params, Reader reader, const Workers& workers,
@@ -74,7 +68,7 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
     return image_of(params.x, image, channels, pixels, params.x_channel_last);
   };
 
-  if (!is_worth_repacking(params, planner, reader.volume_channels)) {
+  if (!is_worth_repacking(params, planner, reader)) {
     const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
     return walk({0, images}, [&](int64_t image) {
       const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);

@@ -1,0 +1,99 @@
+// Sampling a steep grid, as of a picture turned by a right angle. Each of its points would read a
+// new line of the image, and a new page. So square blocks of the grid are transposed, sampled like
+// any other grid, and their values are transposed back.
+#pragma once
+
+#include "ops/grid_sample/crops.h"
+#include "ops/grid_sample/steepness.h"
+#include "ops/grid_sample/walk.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+template <class S>
+class Blocks {
+ public:
+  Blocks(const Job<S>& job, Steepness steepness)
+      : job_(job),
+        width_(job.params.line_points),
+        height_(job.params.points / width_),
+        is_flipped_(steepness == Steepness::kLeftward),
+        memory_((kPoints * (2 + job.params.channels) + kTileSlack) * sizeof(float)),
+        transposed_(job.params),
+        planner_(transposed_) {
+    transposed_.line_points = kSide;
+    transposed_.grid = {coordinates(), DType::kFloat32};
+    transposed_.grid_batch = BatchMap(Shape(), Shape());
+    planner_.look_ahead(0);
+  }
+
+  // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.
+  template <class Body>
+  void sample(Range run, const Body& body) {
+    const int64_t across = ceil_div(width_, kSide), count = across * ceil_div(height_, kSide);
+    const auto block_at = [&](int64_t point) {
+      return static_cast<int64_t>(static_cast<double>(point) / job_.params.points * count);
+    };
+    const Image y = {{values(), DType::kFloat32}, kPoints, 1};
+    for (int64_t block = block_at(run.begin); block < block_at(run.end); ++block) {
+      const Range lines = Range{0, height_}.from(block / across * kSide, kSide);
+      const Range columns = Range{0, width_}.from(block % across * kSide, kSide);
+      transposed_.points = columns.size() * kSide;
+      read_grid(lines, columns);
+      ask_for_crop<S>(transposed_, planner_.axes(), 0, job_.x);
+      body(Job<S>{transposed_, planner_, 0, job_.x, y}, Range{0, transposed_.points});
+      write_values(lines, columns);
+    }
+  }
+
+ private:
+  static constexpr int64_t kSide = kBlockSide, kPoints = kSide * kSide;
+
+  float* coordinates() const { return memory_.as<float>(); }
+  float* values() const { return coordinates() + 2 * kPoints; }
+
+  // Lines are taken in the order that leads rightward in the image, so that windows can read them.
+  int64_t first_point(Range lines, Range columns) const {
+    return (is_flipped_ ? lines.end - 1 : lines.begin) * width_ + columns.begin;
+  }
+  int64_t line_stride() const { return is_flipped_ ? -width_ : width_; }
+
+  // The last band of lines is filled up with lines of the one before.
+  void read_grid(Range lines, Range columns) {
+    const GridSample& params = job_.params;
+    const int64_t first = params.grid_batch.slice_of(job_.entry) * params.points +
+                          first_point({lines.end - kSide, lines.end}, columns);
+    read_rows({params.grid + 2 * first, 2 * line_stride(), 1},
+              {{0, kSide}, {0, 2 * columns.size()}}, coordinates(), kSide);
+    // A column's x and y now lie apart, and a grid has them in pairs.
+    for (int64_t column = 0; column < columns.size(); ++column) {
+      float* const points = coordinates() + 2 * kSide * column;
+      Floats groups[kSide / kLanes][2];
+      JAX_CANN_UNROLL
+      for (int i = 0; i < kSide / kLanes; ++i) {
+        groups[i][0] = load(points + i * kLanes);
+        groups[i][1] = load(points + i * kLanes + kSide);
+        zip(groups[i]);
+      }
+      JAX_CANN_UNROLL
+      for (int i = 0; i < 2 * kSide / kLanes; ++i) store(points + i * kLanes, groups[i / 2][i % 2]);
+    }
+  }
+
+  void write_values(Range lines, Range columns) const {
+    const float* const own = values() + (is_flipped_ ? 0 : kSide - lines.size());
+    for (int64_t c = 0; c < job_.params.channels; ++c) {
+      write_rows({job_.y.at(c, first_point(lines, columns)), line_stride(), 1},
+                 {{0, lines.size()}, {0, columns.size()}}, own + c * kPoints, kSide);
+    }
+  }
+
+  const Job<S>& job_;
+  int64_t width_;
+  int64_t height_;
+  bool is_flipped_;
+  Scratch memory_;
+  GridSample transposed_;
+  Planner<S> planner_;
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,53 @@
+// When to sample by blocks.h: where the lines of a grid run down a large image.
+#pragma once
+
+#include <cmath>
+
+#include "ops/grid_sample/planner.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+constexpr int64_t kBlockSide = 32;
+
+// The way along the image's lines that a steep grid's columns go.
+enum class Steepness { kNone, kRightward, kLeftward };
+
+// Only where a walk down the planes meets more pages than the processor keeps track of. More
+// channels are repacked instead, and with the channels last, transposing y costs more than it
+// saves.
+inline bool can_gain_from_blocks(const GridSample& params) {
+#if defined(JAX_CANN_SANITIZE)
+  constexpr int64_t kKeptPages = 0;
+#else
+  constexpr int64_t kKeptPages = 2000;
+#endif
+  const bool is_planar = params.channels == 1 || !(params.x_channel_last || params.y_channel_last);
+  return params.axes == 2 && is_planar && params.channels < 8 &&
+         (params.channels + 1) * params.sizes[1] > kKeptPages && params.line_points >= kBlockSide &&
+         params.points >= kBlockSide * params.line_points;
+}
+
+// Judged around the middle of the entry's grid.
+template <class S>
+Steepness steepness_of(const GridSample& params, const Axes<S>& axes, int64_t entry) {
+  constexpr int64_t kSteps = 8;
+  if (!can_gain_from_blocks(params)) return Steepness::kNone;
+  const int64_t width = params.line_points, height = params.points / width;
+  const int64_t middle =
+      params.grid_batch.slice_of(entry) * params.points + height / 2 * width + width / 2;
+  // In pixels for each step of `stride` points, or NaN where the grid is far from straight.
+  const auto pace = [&](int axis, int64_t stride) {
+    float places[3] = {};
+    with_type(params.grid + (2 * middle + axis), [&](const auto* point) {
+      for (int i = 0; i < 3; ++i)
+        places[i] = load_splat(point + 2 * (i - 1) * kSteps * stride)[0] * axes[axis].scale;
+    });
+    const bool is_straight = std::abs(places[0] + places[2] - 2 * places[1]) < 4;
+    return is_straight ? (places[2] - places[0]) / (2 * kSteps) : NAN;
+  };
+  const float descent = std::abs(pace(1, 1));
+  if (!(descent > 0.5f && descent > 1.5f * std::abs(pace(1, width)))) return Steepness::kNone;
+  return pace(0, width) < 0 ? Steepness::kLeftward : Steepness::kRightward;
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA

@@ -1,0 +1,49 @@
+"""Grids that run down a tall image, which the native kernels sample in transposed blocks."""
+
+import jax
+import numpy as np
+import pytest
+
+from tests.grid_sample.test_unmasked_reads import assert_lowerings_agree, sample, turned, with_holes
+from tests.support import assert_independent_of_threads, assert_same_bits, normal
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+HEIGHT, WIDTH = 1003, 70
+
+
+@pytest.mark.parametrize(
+    ("points", "channels", "dtype", "interpolation", "padding"),
+    [
+        ((32, 32), 1, "float32", "bilinear", "zeros"),
+        ((33, 1025), 3, "float32", "bilinear", "border"),
+        ((95, 47), 7, "bfloat16", "bilinear", "wrap"),
+        ((78, 130), 2, "float16", "nearest", "zeros"),
+        ((64, 97), 3, "float32", "bicubic", "reflection"),
+    ],
+)
+def test_lowerings_agree(points, channels, dtype, interpolation, padding):
+    x = with_holes(normal(0, (2, channels, HEIGHT, WIDTH), dtype))
+    for pace, degrees in [(1, 90), (1, 270), (0.7, 70), (2.5, 100)]:
+        pixels = turned(points, HEIGHT, WIDTH, pace, degrees)
+        pixels[1, 1, 20], pixels[1, -1, -1] = np.nan, np.inf
+        assert_lowerings_agree(x, pixels, interpolation, padding, False)
+
+
+def test_a_half_precision_grid():
+    pixels = turned((45, 77), HEIGHT, WIDTH, 1, 90).astype(np.float16)
+    x = normal(0, (2, 3, HEIGHT, WIDTH), "float16")
+    assert_lowerings_agree(x, pixels, "bilinear", "zeros", False)
+
+
+def test_each_image_of_a_batch_goes_its_own_way():
+    pixels = np.stack([turned((75, 990), HEIGHT, WIDTH, 1, d)[0] for d in (90, 3, 265)])
+    x = normal(0, (3, 3, HEIGHT, WIDTH))
+
+    def native(x, pixels):
+        return sample(x, pixels, "bilinear", "zeros", False, "native")
+
+    assert_lowerings_agree(x, pixels, "bilinear", "zeros", False)
+    assert_independent_of_threads(lambda: native(x, pixels))
+    shared = jax.vmap(native, (None, 0))(x[:1], pixels[:, None])
+    assert_same_bits(shared[2], native(x[:1], pixels[2:]))
