@@ -66,11 +66,7 @@ JAX_CANN_INLINE void dots_from_planes(const Job<S>& job, const SlopePlan<S>& pla
                                       Dots<S>* dots) {
   const Region part = {channels, plan.points};
   alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
-  const View dy = planes_of(job.y, part, plan.grid.is_whole_vectors(), stage, S::kTilePoints);
-  if (!plan.grid.is_whole_vectors()) {
-    for (int c = 0; c < kPlanesPerPass; ++c) store(stage + c * S::kTilePoints, Floats{});
-  }
-  if (dy.is_staged) read_planes(job.y, part, stage, dy.stride);
+  const View dy = read_tile(job.y, part, plan.grid.is_whole_vectors(), stage, S::kTilePoints);
   with_pass(job, plan.grid, part, dy, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
     dot_windows_and_boxes(job.planner, plan, pass, channels.begin == 0, dots);
     if (!plan.planned.empty())

@@ -1,5 +1,6 @@
 // The gradient in the grid. Each tap first gets its dot product with dy over the channels, so the
 // slopes are applied once per point, not once per channel.
+#include "ops/grid_sample/dot_cells.h"
 #include "ops/grid_sample/dot_planes.h"
 #include "ops/grid_sample/dot_rows.h"
 
@@ -8,10 +9,10 @@ namespace {
 
 // Calls `body(out)` to fill a tile of the gradient as float32, in place if it can.
 template <class S, class Body>
-JAX_CANN_INLINE void write_gradient(const Job<S>& job, Range points, bool is_whole_vectors,
-                                    Body body) {
-  const int64_t first = job.entry * job.params.points + points.begin;
-  const Image line = {job.params.grid_gradient + first * S::kAxes, 0, 1};
+JAX_CANN_INLINE void write_gradient(const GridSample& params, int64_t entry, Range points,
+                                    bool is_whole_vectors, Body body) {
+  const int64_t first = entry * params.points + points.begin;
+  const Image line = {params.grid_gradient + first * S::kAxes, 0, 1};
   const Region part = {{0, 1}, {0, points.size() * S::kAxes}};
   alignas(Floats) float stage[S::kTilePoints * S::kAxes];
   const View out = planes_of(line, part, is_whole_vectors, stage, S::kTilePoints * S::kAxes);
@@ -77,10 +78,13 @@ class GradientTile {
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
     dots_from_planes(job, plan_, channels, dots_);
     if (channels.end < job.params.channels) return;
-    write_gradient(job, plan_.points, plan_.grid.is_whole_vectors(), [&](float* out) {
-      if (!put_windows_and_boxes(job.planner, plan_, dots_, out)) plan_.plan_boxes(job.planner);
-      if (!plan_.planned.empty()) put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
-    });
+    write_gradient<S>(job.params, job.entry, plan_.points, plan_.grid.is_whole_vectors(),
+                      [&](float* out) {
+                        if (!put_windows_and_boxes(job.planner, plan_, dots_, out))
+                          plan_.plan_boxes(job.planner);
+                        if (!plan_.planned.empty())
+                          put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
+                      });
   }
 
  private:
@@ -96,12 +100,31 @@ void tile_from_rows(const Job<S>& job, Range points) {
   Dots<S> dots[S::kTileGroups];
   std::memset(dots, 0, ceil_div(points.size(), kLanes) * sizeof dots[0]);
   dots_from_rows(job.planner, groups, job.x, job.y, {{0, job.params.channels}, points}, dots);
-  write_gradient(job, points, grid.is_whole_vectors(),
-                 [&](float* out) { put_planned(grid, grid.groups(), groups, dots, out); });
+  write_gradient<S>(job.params, job.entry, points, grid.is_whole_vectors(),
+                    [&](float* out) { put_planned(grid, grid.groups(), groups, dots, out); });
+}
+
+void grad_grid_from_cells(const GridSample& params, const Workers& workers) {
+  using S = Bilinear;
+  for_each_cell_tile(params, workers, [&](const CellTile& tile) {
+    const Image y = y_of(params, tile.entry);
+    const Region part = {{0, params.channels}, tile.points};
+    const bool is_whole_vectors = tile.grid.is_whole_vectors();
+    alignas(Floats) float stage[Cells::kMostChannels * S::kTilePoints];
+    const View dy = read_tile(y, part, is_whole_vectors, stage, S::kTilePoints);
+    write_gradient<S>(params, tile.entry, tile.points, is_whole_vectors, [&](float* out) {
+      dot_cells(tile, params.channels, dy,
+                [out](auto& gradient, int64_t first)
+                    JAX_CANN_INLINE_LAMBDA { put(gradient, first, out); });
+    });
+  });
 }
 
 template <class S>
 void grad_grid(const GridSample& params, const Workers& workers) {
+  if constexpr (std::is_same_v<S, Bilinear>) {
+    if (Cells::suit(params)) return grad_grid_from_cells(params, workers);
+  }
   for_each_run<S>(params, Reader{false, 32, false}, workers, [](const Job<S>& job, Range run) {
     if (job.x.is_planar()) return for_each_pass<S, GradientTile<S>>(job, run);
     for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });

@@ -2,6 +2,7 @@
 // that reach it in their order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
 #include "ops/grid_sample/scatter.h"
+#include "ops/grid_sample/scatter_cells.h"
 #include "ops/grid_sample/scatter_one_channel.h"
 #include "ops/grid_sample/walk.h"
 
@@ -56,12 +57,7 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
   alignas(Floats) float stage[kWidestBlock * S::kTilePoints + kTileSlack];
   const bool is_one_channel = params.channels == 1;
   const auto plane_of_dy = [&] {
-    const View dy = planes_of(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints);
-    if (dy.is_staged) {
-      read_planes(y, tile, stage, dy.stride);
-      store(stage + points, Floats{});
-    }
-    return dy.data;
+    return read_tile(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints).data;
   };
   if constexpr (kHasBoxes<S>) {
     if (is_one_channel && scatter_boxes(planner, grid, plane_of_dy(), band, sums)) return;
@@ -79,6 +75,9 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
 
 template <class S>
 void grad_x(const GridSample& params, const Workers& workers) {
+  if constexpr (std::is_same_v<S, Bilinear>) {
+    if (is_summed_as_cells(params)) return grad_x_from_cells(params, workers);
+  }
   const Planner<S> planner(params);
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t images = params.x_batch.slices(), entries = params.x_batch.entries();

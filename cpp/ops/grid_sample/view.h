@@ -30,6 +30,19 @@ inline View planes_of(const Image& y, const Region& part, bool is_whole_vectors,
   return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
 }
 
+// The same for reading. Spare lanes of the last group are 0.
+JAX_CANN_INLINE View read_tile(const Image& y, const Region& part, bool is_whole_vectors,
+                               float* stage, int64_t stage_stride) {
+  const View planes = planes_of(y, part, is_whole_vectors, stage, stage_stride);
+  if (!is_whole_vectors) {
+    const int64_t last_group = part.points.size() / kLanes * kLanes;
+    for (int64_t c = 0; c < part.channels.size(); ++c)
+      store(stage + c * stage_stride + last_group, Floats{});
+  }
+  if (planes.is_staged) read_planes(y, part, stage, stage_stride);
+  return planes;
+}
+
 // One line for each point. Whole rows are packed as in y, and so copy as one run.
 inline View staged_rows(const Image& y, const Region& part, float* stage) {
   const int64_t channels = part.channels.size();
