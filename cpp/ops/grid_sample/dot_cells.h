@@ -31,8 +31,11 @@ __attribute__((noinline)) void dot_cells(const CellTile& tile, int64_t channels,
       tile.grid.groups(), [&](int64_t, int64_t first, auto& point) JAX_CANN_INLINE_LAMBDA {
         Floats dots[4] = {};
         for (int64_t c = 0; c < channels; ++c) {
+          // Or the compiler works out each lane's offset ahead of the loop, and spills them.
+          const CellGroup* again = group;
+          asm volatile("" : "+r"(again));
           Floats taps[4];
-          gather_cells(origin + c * plane, *group, taps);
+          gather_cells(origin + c * plane, *again, taps);
           const Floats upstream = load(dy.data + c * dy.stride + first);
           JAX_CANN_UNROLL
           for (int tap = 0; tap < 4; ++tap) dots[tap] = mul_add(taps[tap], upstream, dots[tap]);
