@@ -124,6 +124,37 @@ JAX_CANN_INLINE Shorts join_halves(Vector<uint16_t, 8> low, Vector<uint16_t, 8> 
   return bits_as<Shorts>(_mm256_set_m128i(bits_as<__m128i>(high), bits_as<__m128i>(low)));
 }
 
+// pairs[row][k][lane] = rows[row][offsets[lane] + k]. Sixteen offsets do not fit the registers, so
+// each serves every row at once. Half vectors load at twice the rate of whole ones.
+template <int kRows>
+JAX_CANN_INLINE void gather_pairs_of_rows(const float* const (&rows)[kRows],
+                                          const uint32_t* offsets, Floats (&pairs)[kRows][2]) {
+  // Or the compiler reads the offsets ahead of the caller's loop, and spills them.
+  asm volatile("" : "+r"(offsets));
+  __m256d parts[kRows][4];
+  JAX_CANN_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const int place = lane % 8 / 4 * 2 + lane % 2;
+    const uint64_t offset = offsets[lane];
+    JAX_CANN_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      __m256d& part = parts[row][lane / 8 * 2 + lane / 2 % 2];
+      const __m256d pair = _mm256_set1_pd(read_as<double>(rows[row] + offset));
+      part = place == 0 ? pair : _mm256_mask_mov_pd(part, 1 << place, pair);
+      // Keeps the loads in this order.
+      asm volatile("" : "+v"(part));
+    }
+  }
+  JAX_CANN_UNROLL
+  for (int row = 0; row < kRows; ++row) {
+    const auto joined = [&](int i) JAX_CANN_INLINE_LAMBDA {
+      return join_halves(_mm256_castpd_ps(parts[row][i]), _mm256_castpd_ps(parts[row][i + 2]));
+    };
+    pairs[row][0] = _mm512_shuffle_ps(joined(0), joined(1), 0x88);
+    pairs[row][1] = _mm512_shuffle_ps(joined(0), joined(1), 0xdd);
+  }
+}
+
 template <class At>
 JAX_CANN_INLINE void split_quads(Floats a, At at) {
   write_as(at(0), _mm512_castps512_ps128(a));

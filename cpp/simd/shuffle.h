@@ -25,6 +25,11 @@ JAX_CANN_INLINE V shuffle(V a, V b) {
 template <class V>
 V pick(V a, V b, Ints lanes);
 
+// Only AVX-512 defines this too, and avx512.h says what it does.
+template <int kRows, class T>
+void gather_pairs_of_rows(const T* const (&rows)[kRows], const uint32_t* offsets,
+                          Floats (&pairs)[kRows][2]);
+
 // One pattern for each quad of lanes, which is the cheap kind of shuffle on x86. 0 to 3 name the
 // lanes of a's quad, and 4 to 7 those of b's.
 template <int... kPattern>

@@ -63,10 +63,13 @@ template <class S>
 class BoxFetcher {
  public:
   JAX_CANN_INLINE BoxFetcher(const Planner<S>& planner, const Ints& corner)
-      : planner_(planner), corners_(corner) {}
+      : planner_(planner), corner_(corner), corners_(corner) {}
 
   template <class T, class Use>
   JAX_CANN_INLINE void operator()(const T* plane, Use use) {
+    if constexpr (kLanes == 16 && S::kWidth == 2 && std::is_same_v<T, float>) {
+      return fetch_pairs(plane, use);
+    }
     corners_.hide();
     const auto fetch_row = [&](int row, const T* start) JAX_CANN_INLINE_LAMBDA {
       Floats values[S::kWidth];
@@ -79,7 +82,19 @@ class BoxFetcher {
   }
 
  private:
+  template <class T, class Use>
+  JAX_CANN_INLINE void fetch_pairs(const T* plane, Use use) const {
+    const T* starts[Planner<S>::kRows];
+    for_each_row(planner_, corners_, plane,
+                 [&](int row, const T* start) JAX_CANN_INLINE_LAMBDA { starts[row] = start; });
+    Floats pairs[Planner<S>::kRows][2];
+    gather_pairs_of_rows(starts, reinterpret_cast<const uint32_t*>(&corner_), pairs);
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) use(tap, pairs[tap / 2][tap % 2]);
+  }
+
   const Planner<S>& planner_;
+  const Ints& corner_;
   Corners corners_;
 };
 
