@@ -43,6 +43,11 @@ JAX_CANN_INLINE Floats pick(Floats a, Floats b, Ints lanes) {
   return _mm512_permutex2var_ps(a, bits_as<__m512i>(lanes), b);
 }
 
+JAX_CANN_INLINE Floats pick_bfloat16(Floats a, Floats b, Ints places) {
+  return bits_as<Floats>(_mm512_maskz_permutex2var_epi16(
+      0xaaaaaaaa, bits_as<__m512i>(a), bits_as<__m512i>(places), bits_as<__m512i>(b)));
+}
+
 // In place of those in vector.h. The sanitizers cannot see into a masked access.
 #if !defined(JAX_CANN_EMULATE_AVX512) && !defined(JAX_CANN_SANITIZE)
 JAX_CANN_INLINE __mmask16 first_lanes(int64_t count) { return count > 0 ? (1 << count) - 1 : 0; }

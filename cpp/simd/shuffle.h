@@ -21,11 +21,13 @@ JAX_CANN_INLINE V shuffle(V a, V b) {
   return shuffle<kSource>(a, b, std::make_integer_sequence<int, kLanes>{});
 }
 
-// The same with `lanes` that vary, modulo 2 * kLanes. Only AVX-512 defines it.
+// Only AVX-512 defines the next three. This is a shuffle whose `lanes` vary, modulo 2 * kLanes.
 template <class V>
 V pick(V a, V b, Ints lanes);
-
-// Only AVX-512 defines this too, and avx512.h says what it does.
+// From 4 * kLanes bfloat16 values, widened. Each lane has its place in its high 16 bits.
+template <class V>
+V pick_bfloat16(V a, V b, Ints places);
+// See avx512.h.
 template <int kRows, class T>
 void gather_pairs_of_rows(const T* const (&rows)[kRows], const uint32_t* offsets,
                           Floats (&pairs)[kRows][2]);

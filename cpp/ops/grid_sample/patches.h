@@ -11,16 +11,37 @@ namespace jax_cann::JAX_CANN_ISA {
 template <class S>
 constexpr bool kHasPatches = kLanes == 16 && S::kAxes == 2 && S::kWidth == 2;
 
-// A group's two runs. Each has its left taps in the low lanes, and its right taps in the high ones.
+// Patches cost more to find than windows, and of many bfloat16 planes they are cheaper to read.
+inline bool prefers_patches(const GridSample& params) {
+  return params.x.dtype == DType::kBFloat16 && params.channels >= 8;
+}
+
+// A group's two runs. How its picks and weights are laid out depends on the type of x.
 struct Patch {
-  struct Run {
-    Ints picks;  // from two neighbouring lines
-    Floats upper_weight;
-    Floats lower_weight;
-  } runs[2];
+  Ints picks[2];  // from two neighbouring lines
+  Floats weights[4];
   uint32_t starts[2];  // the first pixel of each run's patch
   uint32_t first;      // the group's first point in the tile
 
+  // `places` has each box's column in its low 16 bits, and its line in the high ones.
+  JAX_CANN_INLINE void keep(DType dtype, Ints places, const Side& x, const Side& y) {
+    const Floats fade = x.fade * y.fade, right = fade * x.fraction, left = fade - right;
+    if (dtype != DType::kBFloat16) {
+      keep_run<0>(places, left, right, y.fraction);
+      keep_run<1>(places, left, right, y.fraction);
+      return;
+    }
+    picks[0] = (places | places >> 11 | (lane_numbers() & kRunLanes) << 1) << 16;
+    picks[1] = picks[0] + (1 << 16);
+    const Floats up = 1 - y.fraction;
+    weights[0] = left * up;
+    weights[1] = right * up;
+    weights[2] = left * y.fraction;
+    weights[3] = right * y.fraction;
+  }
+
+  // A line of one run's patch fills a vector. Its left taps go to the low lanes, and its right taps
+  // to the high ones.
   template <class T>
   JAX_CANN_INLINE Floats sample(const T* plane, int64_t line) const {
     Floats sums[2];
@@ -28,11 +49,39 @@ struct Patch {
     for (int i = 0; i < 2; ++i) {
       const T* const top = plane + starts[i];
       const Floats middle = in_register(load(top + line));
-      const Floats upper = pick(load(top), middle, runs[i].picks);
-      const Floats lower = pick(middle, load(top + 2 * line), runs[i].picks);
-      sums[i] = mul_add(lower, runs[i].lower_weight, upper * runs[i].upper_weight);
+      const Floats upper = pick(load(top), middle, picks[i]);
+      const Floats lower = pick(middle, load(top + 2 * line), picks[i]);
+      sums[i] = mul_add(lower, weights[2 * i + 1], upper * weights[2 * i]);
     }
     return shuffle<runs_of<0, 2>>(sums[0], sums[1]) + shuffle<runs_of<1, 3>>(sums[0], sums[1]);
+  }
+
+  // In bfloat16 a vector holds a line of both runs, and picking a tap also widens it.
+  JAX_CANN_INLINE Floats sample(const BFloat16* plane, int64_t line) const {
+    Floats lines[3], sum = {};
+    JAX_CANN_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      lines[i] = load_runs([&](int run) JAX_CANN_INLINE_LAMBDA {
+        return reinterpret_cast<const float*>(plane + starts[run] + i * line);
+      });
+    }
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < 4; ++tap)
+      sum = mul_add(pick_bfloat16(lines[tap / 2], lines[tap / 2 + 1], picks[tap % 2]), weights[tap],
+                    sum);
+    return sum;
+  }
+
+ private:
+  template <int kRun>
+  JAX_CANN_INLINE void keep_run(Ints places, Floats left, Floats right, Floats fraction) {
+    // A pick ignores all but its lowest five bits.
+    const Ints lanes = places | places >> 12;
+    picks[kRun] = shuffle<runs_of<kRun, kRun>>(lanes, lanes) + lane_numbers() / kRunLanes;
+    const Floats columns = shuffle<runs_of<kRun, 2 + kRun>>(left, right);
+    const Floats down = shuffle<runs_of<kRun, kRun>>(fraction, fraction);
+    weights[2 * kRun] = (1 - down) * columns;
+    weights[2 * kRun + 1] = down * columns;
   }
 };
 
@@ -41,13 +90,13 @@ class Patches : public List<Patch, S::kTileGroups> {
  public:
   // Returns those of `groups` that it took. One channel does not repay the search.
   JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, GroupSet groups,
-                                int64_t channels) {
+                                int64_t channels, DType dtype) {
     const bool has_room = axes[0].size >= kWidth && axes[1].size >= kHeight;
     if (groups.empty() || channels == 1 || !has_room ||
         most(axes[0].size, axes[1].size) > INT16_MAX)
       return {};
     return with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
-      return find<decltype(padding)::value>(axes, grid, groups);
+      return find<decltype(padding)::value>(axes, grid, groups, dtype);
     });
   }
 
@@ -62,7 +111,7 @@ class Patches : public List<Patch, S::kTileGroups> {
 
   template <Padding kPadding>
   __attribute__((noinline)) GroupSet find(const Axes<S>& given, const TileGrid<S>& grid,
-                                          GroupSet groups) {
+                                          GroupSet groups, DType dtype) {
     const Axes<S> axes = padded<kPadding>(given);
     const Pixels last_start =
         pixels_at(splat(axes[0].size - kWidth), splat(axes[1].size - kHeight));
@@ -81,8 +130,12 @@ class Patches : public List<Patch, S::kTileGroups> {
           sign_bits(bits_as<Ints>(room | room << 16) | ~(x.is_whole & y.is_whole)) == 0;
       // Boxes skip a group that lies outside the image.
       if (__builtin_expect(fits && !all(x.fade * y.fade == 0), true)) {
-        keep_run<0>(x, y, place, start, axes[1].stride, *patch);
-        keep_run<1>(x, y, place, start, axes[1].stride, *patch);
+        patch->keep(dtype, bits_as<Ints>(place), x, y);
+        JAX_CANN_UNROLL
+        for (int run = 0; run < 2; ++run) {
+          const int32_t pixel = bits_as<Ints>(start)[run * kRunLanes];
+          patch->starts[run] = (pixel & 0xffff) + (pixel >> 16) * axes[1].stride;
+        }
         patch++->first = static_cast<uint32_t>(first);
         continue;
       }
@@ -102,20 +155,6 @@ class Patches : public List<Patch, S::kTileGroups> {
     a = min(a, bits_as<Pixels>(shuffle<partner<kDistance>>(bits_as<Ints>(a), Ints{})));
     if constexpr (kDistance > 1) return least_in_runs<kDistance / 2>(a);
     return a;
-  }
-
-  template <int kRun>
-  static JAX_CANN_INLINE void keep_run(const Side& x, const Side& y, Pixels place, Pixels start,
-                                       int32_t line, Patch& patch) {
-    // A pick ignores all but its lowest five bits.
-    const Ints picks = bits_as<Ints>(place) | bits_as<Ints>(place) >> 12;
-    const Floats fade = x.fade * y.fade, right = fade * x.fraction;
-    const Floats columns = shuffle<runs_of<kRun, 2 + kRun>>(fade - right, right);
-    const Floats down = shuffle<runs_of<kRun, kRun>>(y.fraction, y.fraction);
-    patch.runs[kRun] = {shuffle<runs_of<kRun, kRun>>(picks, picks) + lane_numbers() / kRunLanes,
-                        (1 - down) * columns, down * columns};
-    const int32_t pixel = bits_as<Ints>(start)[kRun * kRunLanes];
-    patch.starts[kRun] = (pixel & 0xffff) + (pixel >> 16) * line;
   }
 };
 

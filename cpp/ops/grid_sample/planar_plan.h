@@ -14,8 +14,10 @@ struct PlanarPlan {
   JAX_CANN_INLINE PlanarPlan(const Job<S>& job, Range points)
       : points(points), grid(job.params, job.entry, points, Tail::kOverlaps) {
     const Axes<S>& axes = job.planner.axes();
-    const GroupSet rest = grid.groups() - windows.take(axes, grid, job.params.channels);
-    boxed = patches.take(axes, grid, rest, job.params.channels);
+    GroupSet rest = grid.groups();
+    if (!kUsesPatches || !prefers_patches(job.params))
+      rest = rest - windows.take(axes, grid, job.params.channels);
+    boxed = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
     if (job.planner.has_room_for_box()) boxed = boxed + boxes.take(axes, grid, rest - boxed);
     planned = rest - boxed;
     if (!planned.empty()) job.planner.plan(grid, planned, groups);

@@ -32,7 +32,10 @@ __attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const P
   Floats total = {};
   for (const Patch& listed : patches) {
     const Patch patch = {
-        {listed.runs[0], listed.runs[1]}, {listed.starts[0], listed.starts[1]}, listed.first};
+        {listed.picks[0], listed.picks[1]},
+        {listed.weights[0], listed.weights[1], listed.weights[2], listed.weights[3]},
+        {listed.starts[0], listed.starts[1]},
+        listed.first};
     pass.for_each_plane(patch.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       prefetch(plane + patch.starts[0], ahead);
       const Floats value = patch.sample(plane, line);
