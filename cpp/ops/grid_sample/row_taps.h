@@ -50,7 +50,7 @@ class RowTaps {
 
   JAX_CANN_INLINE void prefetch_all(int64_t offset) const {
     JAX_CANN_UNROLL
-    for (const T* start : starts_) prefetch(start, offset);
+    for (const T* start : starts_) prefetch<Cache::kSecond>(start, offset);
   }
 
   // Asks for the narrow rows that later tiles will read.
