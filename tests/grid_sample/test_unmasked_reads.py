@@ -93,6 +93,7 @@ def turned(points, height, width, pace, degrees):
         ((2, 45, 67), "float32", "zeros"),
         ((5, 3, 16), "float32", "border"),
         ((3, 45, 67), "bfloat16", "reflection"),
+        ((9, 45, 67), "bfloat16", "zeros"),
         ((19, 20, 31), "float16", "wrap"),
     ],
 )
@@ -102,6 +103,15 @@ def test_zooms_mirrors_and_slight_turns(shape, dtype, padding):
         pixels = turned((29, 83), *shape[1:], pace, degrees)
         pixels[1, 7, 20], pixels[1, 9, 40] = np.nan, np.inf
         assert_lowerings_agree(x, pixels, "bilinear", padding, False)
+
+
+@pytest.mark.parametrize("channel_last", [False, True])
+def test_lookups_in_a_large_batch(channel_last):
+    x = normal(0, (400, 46, 62, 2) if channel_last else (400, 2, 46, 62))
+    centres = np.round(4 * uniform(1, (400, 1, 1, 2), 40)) / 4 + [31, 23]
+    pixels = (centres + np.moveaxis(np.indices((9, 9)), 0, -1) - 4).astype(np.float32)
+    pixels[10, 0, 0], pixels[11], pixels[12, 8, 8], pixels[13] = np.nan, np.nan, np.inf, -1e30
+    assert_lowerings_agree(x, pixels, "bilinear", "zeros", channel_last)
 
 
 @pytest.mark.parametrize("channel_last", [False, True])
