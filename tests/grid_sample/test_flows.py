@@ -83,6 +83,16 @@ def test_one_point_that_strays_from_its_row(interpolation):
     assert_lowerings_agree(dy, x, pixels, interpolation, "zeros")
 
 
+@pytest.mark.parametrize(("channels", "dtype"), [(1, "float32"), (6, "float16")])
+@pytest.mark.usefixtures("quick_compilation")
+def test_a_bicubic_flow_whose_lines_are_whole_vectors(channels, dtype):
+    sizes = (131, 112)
+    x, dy = (normal(seed, (1, channels, *sizes), dtype) for seed in (0, 1))
+    pixels = flow(sizes).astype(np.float32)
+    assert_lowerings_agree(dy, x, pixels, "bicubic", "reflection")
+    assert_independent_of_threads(lambda: in_pixels(dy, x, pixels, "bicubic", "zeros", "native"))
+
+
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
 def test_points_outside_give_positive_zero(backend, interpolation):
     grid = np.full((1, 3, 11, 2), 5, np.float32)

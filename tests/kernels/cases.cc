@@ -268,7 +268,7 @@ class Builder {
       const bool is_offset = i == DropoutDraw::kOffsetHigh || i == DropoutDraw::kOffsetLow;
       return is_offset ? UINT32_MAX : pick({random_bits(i), 0u, 3u, 1000u});
     };
-    const BatchMap one(batch_, {1, 1});
+    const BatchMap one(batch_, Shape{1, 1});
     finish("dropout_draw", run_dropout_draw,
            DropoutDraw{params, filled<uint32_t>(DropoutDraw::kWords, stream_word), one,
                        filled<uint32_t>(entries, random_bits), whole()});

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/windows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -16,7 +17,7 @@ constexpr int64_t kTilesPerPass = 16;
 // Makes a `Tile(job, points)` for each tile of the run, and calls its `add(job, channels)` for each
 // pass in order.
 template <class S, class Tile>
-void for_each_pass(const Job<S>& job, Range run) {
+void make_passes(const Job<S>& job, Range run) {
   static_assert(std::is_trivially_destructible_v<Tile>);
   const Range channels = {0, job.params.channels};
   const bool is_one_pass = channels.size() <= kPlanesPerPass;
@@ -36,6 +37,19 @@ void for_each_pass(const Job<S>& job, Range run) {
       });
     });
   });
+}
+
+// Bicubic groups at the image's edge are dear. Where the grid's lines are whole groups, moving
+// every tile by half a group puts the end of one line and the start of the next in the same one.
+template <class S, class Tile>
+void for_each_pass(const Job<S>& job, Range run) {
+  const int64_t points = job.params.points;
+  if (kHasWindows<S> && S::kWidth == 4 && kRunsPerVector == 2 &&
+      job.params.line_points % kLanes == 0 && points > 16 * S::kTilePoints) {
+    if (run.begin == 0) make_passes<S, Tile>(job, {0, kRunLanes});
+    run = {run.begin + kRunLanes, least(run.end + kRunLanes, points)};
+  }
+  make_passes<S, Tile>(job, run);
 }
 
 // A few planes of x, and the same channels of a tile of y.
