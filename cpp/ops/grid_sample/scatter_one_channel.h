@@ -41,7 +41,7 @@ class BoxTerms {
     }
   }
 
-  JAX_CANN_INLINE void add_to(float* sums) const {
+  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const float* dy) const {
     using Piece = std::conditional_t<kWidth == 1, float, Vector<float, kWidth>>;
     const auto add = [&](const Group& group, int row, int lane) JAX_CANN_INLINE_LAMBDA {
       float* const sum = sums + reinterpret_cast<const int32_t*>(&group.slots[row])[lane];
@@ -52,6 +52,14 @@ class BoxTerms {
     constexpr int kApart = kWidth == 1 ? 1 : 4;
     for (int first = 0; first < kApart; ++first) {
       for (const Group* group = groups_; group != end; ++group) {
+        if constexpr (kWidth == 1) {
+          // With one tap, the additions are quicker than memory brings the next tiles.
+          constexpr int64_t kAhead = 2 * S::kTilePoints;
+          const int64_t later = (group - groups_) * kLanes + kAhead;
+          prefetch_run<Cache::kSecond>(grid.coordinates(), later * S::kAxes, kLanes * S::kAxes);
+          prefetch<Cache::kSecond>(dy, later);
+          prefetch(sums, group->slots[0][0] + kAhead);
+        }
         JAX_CANN_UNROLL
         for (int lane = 0; lane < kLanes; lane += kApart) {
           JAX_CANN_UNROLL
@@ -96,7 +104,7 @@ __attribute__((noinline)) bool scatter_boxes(const Planner<S>& planner, const Ti
     });
   }
   if (!all(is_finite(total))) return false;
-  terms.add_to(sums);
+  terms.add_to(sums, grid, dy);
   return true;
 }
 
@@ -113,7 +121,7 @@ __attribute__((noinline)) bool scatter_planned_boxes(const Planner<S>& planner,
       return zero_outside(groups[g].pixel[tap], upstream * groups[g].weight[tap]);
     });
   }
-  terms.add_to(sums);
+  terms.add_to(sums, grid, dy);
   return true;
 }
 
