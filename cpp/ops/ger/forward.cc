@@ -4,6 +4,7 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
+// With so little to read, plain stores beat streaming ones at any size.
 template <class T>
 JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t count) {
   if (count < kLanes) return store_first(row, load_first(source, count) * factor, count);
@@ -17,16 +18,6 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
   store(row + count - kLanes, load(source + count - kLanes) * factor);
 }
 
-// The same, past the caches.
-template <class T>
-JAX_CANN_INLINE void stream_row(const T* source, Floats factor, T* row, int64_t count) {
-  alignas(kCacheLine) T burst[kBurstBytes / sizeof(T)];
-  for_each_burst(row, count, [&](int64_t first, int64_t size) JAX_CANN_INLINE_LAMBDA {
-    scale_row(source + first, factor, burst, size);
-    stream_bytes(row + first, burst, size * sizeof(T));
-  });
-}
-
 }  // namespace
 
 void ger(const Ger& params, const Workers& workers) {
@@ -35,9 +26,6 @@ void ger(const Ger& params, const Workers& workers) {
   const int64_t rows = params.rows, columns = params.columns;
   const int64_t pieces = ceil_div(columns, kPieceColumns);
   const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
-  const int64_t row_bytes = columns * size_of(params.x1.dtype);
-  const bool streams =
-      row_bytes >= kBurstBytes && overflows_caches(params.x1_batch.entries() * rows * row_bytes);
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(
@@ -49,10 +37,8 @@ void ger(const Ger& params, const Workers& workers) {
               static_cast<Pointer>(params.x2.data) + params.x2_batch.slice_of(entry) * columns;
           const Pointer y = static_cast<Pointer>(params.y) + entry * rows * columns;
           for (int64_t i = run.begin; i < run.end; ++i) {
-            const Floats factor = load_splat(factors + i);
-            const Pointer row = y + i * columns + piece.begin;
-            streams ? stream_row(x2 + piece.begin, factor, row, piece.size())
-                    : scale_row(x2 + piece.begin, factor, row, piece.size());
+            scale_row(x2 + piece.begin, load_splat(factors + i), y + i * columns + piece.begin,
+                      piece.size());
           }
         });
   });
