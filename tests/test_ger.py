@@ -101,7 +101,7 @@ def test_bad_arguments_name_the_cause():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_a_product_that_bypasses_the_caches(backend, dtype):
+def test_a_product_larger_than_the_caches(backend, dtype):
     x1, x2 = normal(0, 2100, dtype), normal(1, 3001, dtype)
     expected = np.outer(x1.astype(np.float32), x2.astype(np.float32)).astype(x1.dtype)
     assert (np.asarray(ger(x1, x2, lowering=backend)) == expected).all()

@@ -4,7 +4,7 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
-// With so little to read, plain stores beat streaming ones at any size.
+// Plain stores at any size: with so little to read, streaming ones are no faster on EPYC.
 template <class T>
 JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t count) {
   if (count < kLanes) return store_first(row, load_first(source, count) * factor, count);
