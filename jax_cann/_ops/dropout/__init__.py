@@ -51,7 +51,6 @@ def _drop_out(
     x: jax.Array, p: tuple[Any, Any], seed: Any, offset: Any, noise_shape: Shape, choice: Choice
 ) -> tuple[jax.Array, jax.Array]:
     keep = arguments.keep_of(*p)
-    offset = arguments.long_operand(0) if offset is None else offset
     how = (keep, arguments.long_of(seed), arguments.long_of(offset), choice)
     x_there = choice.cast_in(x)
     if noise_shape == x.shape:
@@ -67,7 +66,7 @@ def _dropout(
     x: jax.Array, p: tuple[Any, Any], key: jax.Array, noise_shape: Shape, choice: Choice
 ) -> jax.Array:
     seed = (jax.random.bits(key, (2,), np.uint32),)
-    return _drop_out(x, p, seed, None, noise_shape, choice)[0]
+    return _drop_out(x, p, seed, arguments.long_operand(0), noise_shape, choice)[0]
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4), inline=True)
@@ -123,8 +122,7 @@ def drop_out_v3(
         values,
         arguments.keep_operand(rate),
         arguments.long_operand(seed_parts),
-        # Each operand from the host costs an eager call as much as its dispatch.
-        None if isinstance(start, int) and start == 0 else arguments.long_operand(start),
+        arguments.long_operand(start),
         *_prepare("drop_out_v3", values, noise_shape, lowering, target),
     )
 
