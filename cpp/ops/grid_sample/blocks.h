@@ -23,7 +23,7 @@ class Blocks {
     transposed_.line_points = kSide;
     transposed_.grid = {coordinates(), DType::kFloat32};
     transposed_.grid_batch = BatchMap(Shape(), Shape());
-    planner_.look_ahead(0);
+    planner_.look_ahead({});
   }
 
   // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.

@@ -47,11 +47,13 @@ JAX_CANN_INLINE void for_each_row(const Planner<S>& planner, const Corners& corn
     const T* start = row == 0 ? plane : plane + planner.row_start(row);
     // Hides the sum, or the compiler keeps a pointer for each row and lane, and spills them.
     asm("" : "+r"(start));
-    if (row % S::kWidth == S::kWidth - 1) {
-      prefetch(start + corners.pixel[0], planner.ahead());
-    } else if (row % S::kWidth == 0) {
-      // A turned grid crosses lines within a group.
-      prefetch(start + corners.pixel[kLanes / 2], planner.ahead());
+    // A turned or shrinking grid meets several cache lines within a group, and each one that is
+    // left out stalls it. So some lanes ask for their last rows, and others for their first.
+    constexpr int kStep = least(kLanes / 2, S::kAxes == 2 ? 4 : 8);
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; lane += kStep) {
+      if (row % S::kWidth == (lane / kStep % 2 == 0 ? S::kWidth - 1 : 0))
+        prefetch<Cache::kSecond>(start + corners.pixel[lane], planner.ahead());
     }
     body(row, start);
   }

@@ -8,31 +8,45 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// For Planner::look_ahead: how far the points of `run` move over the next few lines of the grid,
-// which may be turned, mirrored or zoomed.
+// Judged on the first line of `run`. The grid may be turned, mirrored or zoomed.
 template <class S>
-int64_t pixels_ahead(const GridSample& params, const Planner<S>& planner, int64_t entry,
-                     Range run) {
+Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int64_t entry,
+                       Range run) {
   constexpr int64_t kPixelsPerCacheLine = kCacheLine / sizeof(float);
-  const int64_t line = params.line_points, lines = lines_ahead<S>(line);
-  const int64_t last_line = params.points / line - 1 - lines;
-  if (last_line < 0) return planner.ahead();
-  const int64_t middle = params.grid_batch.slice_of(entry) * params.points +
-                         least(run.begin / line, last_line) * line + line / 2;
+  // A grid that crosses the image's lines meets a cache line at one end, and may ask for it only
+  // some lines later.
+  constexpr int64_t kExtraLines = 4;
+  constexpr float kLargestDrift = 16;
+  const int64_t line = params.line_points;
+  const int64_t last_line = params.points / line - 1 - lines_ahead<S>(line) - kExtraLines;
+  if (last_line < 0) return {planner.ahead(), planner.has_flow()};
+  const int64_t middle = least(run.begin / line, last_line) * line + line / 2;
+  const Elements grid = params.grid + params.grid_batch.slice_of(entry) * params.points * S::kAxes;
+  const auto place = [&](int64_t point, int axis) {
+    Floats coordinate = {};
+    with_type(grid + (point * S::kAxes + axis),
+              [&](const auto* given) { coordinate = load_splat(given); });
+    return to_pixel(planner.axes()[axis], coordinate);
+  };
+  // Whether a point is as far down the image as it is down the grid.
+  const auto keeps_its_place = [&](int64_t point) {
+    const float share = static_cast<float>(point) / params.points;
+    return std::abs(place(point, S::kAxes - 1)[0] - share * planner.axes().back().size) <
+           kLargestDrift;
+  };
+  const bool is_in_order = keeps_its_place(middle - line / 4) && keeps_its_place(middle + line / 4);
+  const int64_t lines = lines_ahead<S>(line) + (is_in_order ? 0 : kExtraLines);
+
   int64_t ahead = 0;
-  with_type(params.grid + middle * S::kAxes, [&](const auto* point) {
-    for (int i = 0; i < S::kAxes; ++i) {
-      const Axis& axis = planner.axes()[i];
-      const Floats change = load_splat(point + lines * line * S::kAxes + i) - load_splat(point + i);
-      const float move = round(change * axis.scale)[0];
-      if (!(std::abs(move) < 1 << 16)) continue;
-      ahead += static_cast<int64_t>(move) * axis.stride;
-      // Along a line of the image, only the next cache line is new.
-      if (i == 0 && 4 * std::abs(move) > lines)
-        ahead += move > 0 ? kPixelsPerCacheLine : -kPixelsPerCacheLine;
-    }
-  });
-  return ahead;
+  for (int i = 0; i < S::kAxes; ++i) {
+    const float move = round(place(middle + lines * line, i) - place(middle, i))[0];
+    if (!(std::abs(move) < 1 << 16)) continue;
+    ahead += static_cast<int64_t>(move) * planner.axes()[i].stride;
+    // Along a line of the image, only the next cache line is new.
+    if (i == 0 && 4 * std::abs(move) > lines)
+      ahead += move > 0 ? kPixelsPerCacheLine : -kPixelsPerCacheLine;
+  }
+  return {ahead, is_in_order && params.points == params.pixels};
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

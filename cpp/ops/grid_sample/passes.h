@@ -96,7 +96,7 @@ JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const
   // Where y is as large as x, the grid is most likely a flow, which reads x nearly in order. Asking
   // for all of it some lines early leaves no gaps where the flow bends.
   constexpr int64_t kLeadLines = 6;
-  const int64_t lead = job.params.points == job.params.pixels
+  const int64_t lead = job.planner.has_flow()
                            ? part.points.begin + kLeadLines * job.planner.axes().back().stride
                            : 0;
   const int64_t stride = job.x.channel_stride, channels = part.channels.size();

@@ -16,11 +16,19 @@ constexpr int64_t lines_ahead(int64_t length) {
   return ceil_div(S::kTilePoints, length) + 1;
 }
 
+// A guess at what later tiles will read.
+struct Lookahead {
+  int64_t pixels = 0;    // from a point's pixel to one of theirs
+  bool is_flow = false;  // each point reads near the pixel of its own number
+};
+
 template <class S>
 class Planner {
  public:
   explicit Planner(const GridSample& params)
-      : params_(params), ahead_(lines_ahead<S>(params.sizes[0]) * params.sizes[0]) {
+      : params_(params),
+        lookahead_{lines_ahead<S>(params.sizes[0]) * params.sizes[0],
+                   params.points == params.pixels} {
     for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis);
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
@@ -82,9 +90,10 @@ class Planner {
   // In a box, the distance from the corner to each row of taps.
   static constexpr int kRows = S::kTaps / S::kWidth;
   int64_t row_start(int row) const { return row_start_[row]; }
-  // From a point's pixel to one that a later tile will read. At first, that is for a flow.
-  int64_t ahead() const { return ahead_; }
-  void look_ahead(int64_t pixels) { ahead_ = pixels; }
+  // At first, these are for a flow.
+  int64_t ahead() const { return lookahead_.pixels; }
+  bool has_flow() const { return lookahead_.is_flow; }
+  void look_ahead(Lookahead lookahead) { lookahead_ = lookahead; }
 
  private:
   template <class Group>
@@ -170,7 +179,7 @@ class Planner {
   const GridSample& params_;
   Axes<S> axes_;
   int64_t row_start_[kRows];
-  int64_t ahead_;
+  Lookahead lookahead_;
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -46,13 +46,13 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const auto walk = [&](Range slab, auto source_of) {
     workers.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
       Planner<S> aimed = planner;
-      if (lead > 0) aimed.look_ahead(0);
+      if (lead > 0) aimed.look_ahead({});
       for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
         const int64_t image = slab.begin + visit / sharers;
         const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
         const Range points = {run.begin * S::kTilePoints,
                               least(run.end * S::kTilePoints, params.points)};
-        if (tiles > 2) aimed.look_ahead(pixels_ahead(params, planner, entry, points));
+        if (tiles > 2) aimed.look_ahead(lookahead_of(params, planner, entry, points));
         if (lead > 0 && visit + lead < range.end) {
           const int64_t later = slab.begin + (visit + lead) / sharers;
           ask_for_crop<S>(params, planner.axes(),
