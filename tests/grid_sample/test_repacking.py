@@ -37,6 +37,12 @@ def test_a_large_picture_read_down_its_columns(channels, output_channel_last):
     assert_lowerings_agree(normal(0, (1, channels, 897, 901)), pixels, output_channel_last)
 
 
+@pytest.mark.parametrize("channels", [3, 5])
+def test_points_scattered_over_a_large_picture(channels):
+    pixels = np.random.default_rng(0).uniform(-3, 904, (1, 250, 900, 2))
+    assert_lowerings_agree(normal(0, (1, channels, 897, 901)), pixels, False)
+
+
 @pytest.mark.parametrize(("channels", "dtype"), [(9, "bfloat16"), (37, "float32")])
 def test_a_flow_through_a_volume_of_many_channels(channels, dtype):
     sizes = (5, 11, 23)

@@ -72,9 +72,7 @@ struct Pass {
   // Calls `body(plane, y)` for each channel, with y at the tile's point `first`.
   template <class Body>
   JAX_CANN_INLINE void for_each_plane(int64_t first, Body body) const {
-    // Or memory idles while this tile is sampled, and then holds up the planning of a later one.
-    prefetch_run<Cache::kSecond>(coordinates, (first + 2 * S::kTilePoints) * S::kAxes,
-                                 kLanes * S::kAxes);
+    ask_for_later_group<S>(coordinates, first);
     const T* plane = planes;
     float* values = y + first;
     int64_t left = kIsSingle ? 1 : channels;
@@ -93,8 +91,8 @@ struct Pass {
 template <class S, class Body>
 JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const Region& part,
                                const View& y, Body body) {
-  // Where y is as large as x, the grid is most likely a flow, which reads x nearly in order. Asking
-  // for all of it some lines early leaves no gaps where the flow bends.
+  // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
+  // flow bends.
   constexpr int64_t kLeadLines = 6;
   const int64_t lead = job.planner.has_flow()
                            ? part.points.begin + kLeadLines * job.planner.axes().back().stride

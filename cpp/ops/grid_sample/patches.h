@@ -11,11 +11,6 @@ namespace jax_cann::JAX_CANN_ISA {
 template <class S>
 constexpr bool kHasPatches = kLanes == 16 && S::kAxes == 2 && S::kWidth == 2;
 
-// Patches cost more to find than windows, and of many bfloat16 planes they are cheaper to read.
-inline bool prefers_patches(const GridSample& params) {
-  return params.x.dtype == DType::kBFloat16 && params.channels >= 8;
-}
-
 // A group's two runs. How its picks and weights are laid out depends on the type of x.
 struct Patch {
   Ints picks[2];  // from two neighbouring lines
@@ -88,13 +83,15 @@ struct Patch {
 template <class S>
 class Patches : public List<Patch, S::kTileGroups> {
  public:
+  // Patches cost more to find than windows, and of many bfloat16 planes they are cheaper to read.
+  static bool replace_windows(const Axes<S>& axes, int64_t channels, DType dtype) {
+    return dtype == DType::kBFloat16 && channels >= 8 && suit(axes);
+  }
+
   // Returns those of `groups` that it took. One channel does not repay the search.
   JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, GroupSet groups,
                                 int64_t channels, DType dtype) {
-    const bool has_room = axes[0].size >= kWidth && axes[1].size >= kHeight;
-    if (groups.empty() || channels == 1 || !has_room ||
-        most(axes[0].size, axes[1].size) > INT16_MAX)
-      return {};
+    if (groups.empty() || channels == 1 || !suit(axes)) return {};
     return with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
       return find<decltype(padding)::value>(axes, grid, groups, dtype);
     });
@@ -102,6 +99,11 @@ class Patches : public List<Patch, S::kTileGroups> {
 
  private:
   static constexpr int32_t kWidth = kLanes, kHeight = 3;
+
+  static bool suit(const Axes<S>& axes) {
+    return axes[0].size >= kWidth && axes[1].size >= kHeight &&
+           most(axes[0].size, axes[1].size) <= INT16_MAX;
+  }
 
   // A column and a line in each lane.
   using Pixels = Vector<int16_t, 2 * kLanes>;
@@ -160,6 +162,10 @@ class Patches : public List<Patch, S::kTileGroups> {
 
 // For the plans that have none.
 struct NoPatches {
+  template <class... Arguments>
+  static bool replace_windows(const Arguments&...) {
+    return false;
+  }
   template <class... Arguments>
   GroupSet take(const Arguments&...) {
     return {};

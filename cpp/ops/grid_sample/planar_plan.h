@@ -15,7 +15,7 @@ struct PlanarPlan {
       : points(points), grid(job.params, job.entry, points, Tail::kOverlaps) {
     const Axes<S>& axes = job.planner.axes();
     GroupSet rest = grid.groups();
-    if (!kUsesPatches || !prefers_patches(job.params))
+    if (!patches.replace_windows(axes, job.params.channels, job.x.data.dtype))
       rest = rest - windows.take(axes, grid, job.params.channels);
     boxed = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
     if (job.planner.has_room_for_box()) boxed = boxed + boxes.take(axes, grid, rest - boxed);

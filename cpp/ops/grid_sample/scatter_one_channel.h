@@ -54,11 +54,10 @@ class BoxTerms {
       for (const Group* group = groups_; group != end; ++group) {
         if constexpr (kWidth == 1) {
           // With one tap, the additions are quicker than memory brings the next tiles.
-          constexpr int64_t kAhead = 2 * S::kTilePoints;
-          const int64_t later = (group - groups_) * kLanes + kAhead;
-          prefetch_run<Cache::kSecond>(grid.coordinates(), later * S::kAxes, kLanes * S::kAxes);
-          prefetch<Cache::kSecond>(dy, later);
-          prefetch(sums, group->slots[0][0] + kAhead);
+          const int64_t point = (group - groups_) * kLanes;
+          ask_for_later_group<S>(grid.coordinates(), point);
+          prefetch<Cache::kSecond>(dy, point + kToLaterTile<S>);
+          prefetch(sums, group->slots[0][0] + kToLaterTile<S>);
         }
         JAX_CANN_UNROLL
         for (int lane = 0; lane < kLanes; lane += kApart) {

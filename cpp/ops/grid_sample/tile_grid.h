@@ -17,6 +17,17 @@ JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[S::kA
   load_unzipped(source, coordinates);
 }
 
+template <class S>
+constexpr int64_t kToLaterTile = 2 * S::kTilePoints;
+
+// For loops that read no coordinates. Or memory idles during them, and then holds up the planning
+// of a later tile.
+template <class S>
+JAX_CANN_INLINE void ask_for_later_group(const float* coordinates, int64_t first) {
+  prefetch_run<Cache::kSecond>(coordinates, S::kAxes * (kToLaterTile<S> + first),
+                               kLanes * S::kAxes);
+}
+
 // How a tile that is no multiple of kLanes fills its last group.
 enum class Tail {
   kRepeats,   // with its last point
