@@ -59,10 +59,8 @@ class Blocks {
 
   // The last band of lines is filled up with lines of the one before.
   void read_grid(Range lines, Range columns) {
-    const GridSample& params = job_.params;
-    const int64_t first = params.grid_batch.slice_of(job_.entry) * params.points +
-                          first_point({lines.end - kSide, lines.end}, columns);
-    read_rows({params.grid + 2 * first, 2 * line_stride(), 1},
+    const int64_t first = first_point({lines.end - kSide, lines.end}, columns);
+    read_rows({grid_from<S>(job_.params, job_.entry, first), 2 * line_stride(), 1},
               {{0, kSide}, {0, 2 * columns.size()}}, coordinates(), kSide);
     // A column's x and y now lie apart, and a grid has them in pairs.
     for (int64_t column = 0; column < columns.size(); ++column) {

@@ -42,7 +42,7 @@ template <class S>
 JAX_CANN_INLINE Crop crop_of(const GridSample& params, const Axes<S>& axes, int64_t entry) {
   const int64_t count = 2 * params.points;
   Floats low = {}, high = {};
-  with_type(params.grid + params.grid_batch.slice_of(entry) * count, [&](const auto* grid) {
+  with_type(grid_from<S>(params, entry, 0), [&](const auto* grid) {
     low = high = load(grid + count - kLanes);
     for (int64_t i = 0; i < count - kLanes; i += kLanes) {
       prefetch(grid, i + 2 * count);

@@ -8,7 +8,8 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Judged on the first line of `run`. The grid may be turned, mirrored or zoomed.
+// Improves on a new planner's guess, from the first line of `run`. The grid may be turned,
+// mirrored or zoomed.
 template <class S>
 Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int64_t entry,
                        Range run) {
@@ -21,12 +22,8 @@ Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int6
   const int64_t last_line = params.points / line - 1 - lines_ahead<S>(line) - kExtraLines;
   if (last_line < 0) return {planner.ahead(), planner.has_flow()};
   const int64_t middle = least(run.begin / line, last_line) * line + line / 2;
-  const Elements grid = params.grid + params.grid_batch.slice_of(entry) * params.points * S::kAxes;
   const auto place = [&](int64_t point, int axis) {
-    Floats coordinate = {};
-    with_type(grid + (point * S::kAxes + axis),
-              [&](const auto* given) { coordinate = load_splat(given); });
-    return to_pixel(planner.axes()[axis], coordinate);
+    return to_pixel(planner.axes()[axis], splat(coordinate_of<S>(params, entry, point, axis)));
   };
   // Whether a point is as far down the image as it is down the grid.
   const auto keeps_its_place = [&](int64_t point) {
@@ -46,7 +43,7 @@ Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int6
     if (i == 0 && 4 * std::abs(move) > lines)
       ahead += move > 0 ? kPixelsPerCacheLine : -kPixelsPerCacheLine;
   }
-  return {ahead, is_in_order && params.points == params.pixels};
+  return {ahead, is_in_order && planner.has_flow()};
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -33,15 +33,14 @@ Steepness steepness_of(const GridSample& params, const Axes<S>& axes, int64_t en
   constexpr int64_t kSteps = 8;
   if (!can_gain_from_blocks(params)) return Steepness::kNone;
   const int64_t width = params.line_points, height = params.points / width;
-  const int64_t middle =
-      params.grid_batch.slice_of(entry) * params.points + height / 2 * width + width / 2;
+  const int64_t middle = height / 2 * width + width / 2;
   // In pixels for each step of `stride` points, or NaN where the grid is far from straight.
   const auto pace = [&](int axis, int64_t stride) {
-    float places[3] = {};
-    with_type(params.grid + (2 * middle + axis), [&](const auto* point) {
-      for (int i = 0; i < 3; ++i)
-        places[i] = load_splat(point + 2 * (i - 1) * kSteps * stride)[0] * axes[axis].scale;
-    });
+    float places[3];
+    for (int i = 0; i < 3; ++i) {
+      const int64_t point = middle + (i - 1) * kSteps * stride;
+      places[i] = coordinate_of<S>(params, entry, point, axis) * axes[axis].scale;
+    }
     const bool is_straight = std::abs(places[0] + places[2] - 2 * places[1]) < 4;
     return is_straight ? (places[2] - places[0]) / (2 * kSteps) : NAN;
   };

@@ -7,6 +7,20 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+// An entry's coordinates, from `point` on.
+template <class S>
+JAX_CANN_INLINE Elements grid_from(const GridSample& params, int64_t entry, int64_t point) {
+  return params.grid + (params.grid_batch.slice_of(entry) * params.points + point) * S::kAxes;
+}
+
+template <class S>
+float coordinate_of(const GridSample& params, int64_t entry, int64_t point, int axis) {
+  float coordinate = 0;
+  with_type(grid_from<S>(params, entry, point) + axis,
+            [&](const auto* given) { coordinate = load_splat(given)[0]; });
+  return coordinate;
+}
+
 // How many points ahead to ask for the grid: the next tile starts with a look at all of its groups.
 template <class S>
 constexpr int64_t kGridAhead = most(kStreamAhead, S::kTilePoints);
@@ -43,8 +57,7 @@ class TileGrid {
       : count_(points.size()),
         last_start_((tail == Tail::kOverlaps ? most(count_, kLanes) : round_up(count_, kLanes)) -
                     kLanes) {
-    const int64_t first = params.grid_batch.slice_of(entry) * params.points + points.begin;
-    const Elements grid = params.grid + first * S::kAxes;
+    const Elements grid = grid_from<S>(params, entry, points.begin);
     const bool is_usable = grid.dtype == DType::kFloat32 && is_whole_vectors();
     coordinates_ = is_usable ? static_cast<float*>(grid.data) : copy(grid);
   }
