@@ -93,11 +93,21 @@ def test_a_bicubic_flow_whose_lines_are_whole_vectors(channels, dtype):
     assert_independent_of_threads(lambda: in_pixels(dy, x, pixels, "bicubic", "zeros", "native"))
 
 
-@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
-def test_points_outside_give_positive_zero(backend, interpolation):
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("padding", PADDINGS)
+def test_a_bicubic_zoom_that_reaches_past_every_edge(torch, padding, align_corners):
+    lines, columns = np.meshgrid(np.arange(-47, 48) / 32, np.arange(-97, 98) / 64, indexing="ij")
+    grid = (np.stack([columns, lines + columns / 16], -1)[None] + 2**-10).astype(np.float32)
+    modes = ("bicubic", padding, align_corners)
+    check(torch, "native", normal(0, (1, 3, 13, 37)), grid, modes, LAYOUTS[:1])
+
+
+@pytest.mark.parametrize("sizes", [(4, 4), (8, 16)])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
+def test_points_outside_give_positive_zero(backend, interpolation, sizes):
     grid = np.full((1, 3, 11, 2), 5, np.float32)
     y = jax_cann.grid_sample(
-        -np.ones((1, 2, 4, 4), np.float32), grid, interpolation, lowering=backend
+        -np.ones((1, 2, *sizes), np.float32), grid, interpolation, lowering=backend
     )
     assert not np.asarray(y).view(np.uint32).any()
 

@@ -92,17 +92,28 @@ def turned(points, height, width, pace, degrees):
     [
         ((2, 45, 67), "float32", "zeros"),
         ((5, 3, 16), "float32", "border"),
+        ((1, 5, 16), "float32", "reflection"),
         ((3, 45, 67), "bfloat16", "reflection"),
         ((9, 45, 67), "bfloat16", "zeros"),
         ((19, 20, 31), "float16", "wrap"),
     ],
 )
-def test_zooms_mirrors_and_slight_turns(shape, dtype, padding):
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_zooms_mirrors_and_slight_turns(interpolation, shape, dtype, padding):
     x = with_holes(normal(0, (2, *shape), dtype))
-    for pace, degrees in [(0.4, 0), (0.9, 5), (1, 180), (1.9, 0), (2.1, 0), (1, 12), (1, 90)]:
+    for pace, degrees in [
+        (0.4, 0),
+        (0.9, 5),
+        (1, 180),
+        (1.7, 0),
+        (1.9, 0),
+        (2.1, 0),
+        (1, 12),
+        (1, 90),
+    ]:
         pixels = turned((29, 83), *shape[1:], pace, degrees)
         pixels[1, 7, 20], pixels[1, 9, 40] = np.nan, np.inf
-        assert_lowerings_agree(x, pixels, "bilinear", padding, False)
+        assert_lowerings_agree(x, pixels, interpolation, padding, False)
 
 
 @pytest.mark.parametrize("channel_last", [False, True])
@@ -122,6 +133,16 @@ def test_a_tap_of_no_weight_passes_on_its_nan(backend, channel_last):
     lines = np.moveaxis(y, 1 if channel_last else 2, 0)
     assert np.isnan(lines[0]).all()
     assert not lines[1:].any()
+
+
+def test_an_infinite_pixel_reaches_only_the_bicubic_points_that_read_it(backend):
+    x = np.zeros((1, 1, 9, 20), np.float32)
+    x[..., 6, 0] = np.inf
+    pixels = np.full((1, 3, 16, 2), 0.5, np.float32)
+    pixels[0, 0, :, 1], pixels[0, 1, :, 1] = 3.5, [3.5, 4.5] * 8
+    pixels[0, 2] = -3.5, 5.5
+    y = np.asarray(sample(x, pixels, "bicubic", "zeros", False, backend))
+    assert y[0, 0].tolist() == [[0] * 16, [0, -np.inf] * 8, [0] * 16]
 
 
 def test_an_infinite_pixel_of_a_small_image_stays_infinite(backend):

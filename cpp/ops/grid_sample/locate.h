@@ -138,18 +138,16 @@ JAX_CANN_INLINE AxisTaps<kWidth> locate(const Axis& axis, Floats coordinate) {
   return taps;
 }
 
-// Padding repeats or drops bicubic taps at an edge. This gives their weights to four neighbours,
-// which can be fetched together. Slopes are left behind.
-JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
-  if (axis.size < 4 || axis.padding == Padding::kWrap) return;
+// Padding repeats or drops bicubic taps at an edge. This gives their weights to the four neighbours
+// from `start` on, which can be fetched together. Slopes are left behind.
+JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   const AxisTaps<4> given = taps;
-  const Ints lowest = min(min(given.index[0], given.index[1]), min(given.index[2], given.index[3]));
   Ints pixels[4];
   JAX_CANN_UNROLL
   for (int k = 0; k < 4; ++k) pixels[k] = given.index[k] | given.outside[k];
   JAX_CANN_UNROLL
   for (int slot = 0; slot < 4; ++slot) {
-    taps.index[slot] = min(lowest, splat(axis.size - 4)) + slot;
+    taps.index[slot] = start + slot;
     Floats weight = {};
     Mask is_read = {};
     JAX_CANN_UNROLL
@@ -160,6 +158,12 @@ JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
     taps.weight[slot] = weight;
     taps.outside[slot] = ~is_read;
   }
+}
+
+JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
+  if (axis.size < 4 || axis.padding == Padding::kWrap) return;
+  const Ints lowest = min(min(taps.index[0], taps.index[1]), min(taps.index[2], taps.index[3]));
+  fold_into_box(min(lowest, splat(axis.size - 4)), taps);
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -28,14 +28,10 @@ template <class S, class P>
 __attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const Patches<S>& patches,
                                               const P& given) {
   const P pass = given;
-  const int64_t line = planner.axes()[1].stride, ahead = planner.ahead() + 2 * line;
+  const int64_t line = planner.axes()[1].stride, ahead = planner.ahead() + S::kWidth * line;
   Floats total = {};
-  for (const Patch& listed : patches) {
-    const Patch patch = {
-        {listed.picks[0], listed.picks[1]},
-        {listed.weights[0], listed.weights[1], listed.weights[2], listed.weights[3]},
-        {listed.starts[0], listed.starts[1]},
-        listed.first};
+  for (const Patch<S>& listed : patches) {
+    const Patch<S> patch = listed.loaded();
     pass.for_each_plane(patch.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       prefetch(plane + patch.starts[0], ahead);
       const Floats value = patch.sample(plane, line);
@@ -111,9 +107,7 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
-      if constexpr (kHasBoxes<S>) {
-        if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(planner);
-      }
+      if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(planner);
       if (!this->planned.empty())
         sample_planned(planner, this->grid, this->planned, this->groups, pass.general());
     });
@@ -123,10 +117,12 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
  private:
   template <class P>
   JAX_CANN_INLINE bool sample_boxed(const Planner<S>& planner, const P& pass) const {
-    if constexpr (kHasPatches<S> && !P::kIsOnePlane) {
+    if constexpr (kHasPatches<S> && (!P::kIsOnePlane || kOnePlaneRepaysPatches<S>)) {
       if (!this->patches.empty() && !sample_patches(planner, this->patches, pass)) return false;
     }
-    return this->boxes.empty() || sample_boxes(planner, this->grid, this->boxes, pass);
+    if constexpr (kHasBoxes<S>)
+      return this->boxes.empty() || sample_boxes(planner, this->grid, this->boxes, pass);
+    return true;
   }
 };
 
