@@ -128,6 +128,23 @@ JAX_CANN_INLINE void transpose_quads(Floats* v) {
   v[3] = shuffle<in_quads<1, 3, 5, 7>>(high01, high23);
 }
 
+constexpr int dealt_to_quads(int lane) { return lane % 4 * (kLanes / 4) + lane / 4; }
+constexpr int collected_from_quads(int lane) {
+  return lane % (kLanes / 4) * 4 + lane / (kLanes / 4);
+}
+
+// The same for four members, and back.
+JAX_CANN_INLINE void zip(Floats (&v)[4]) {
+  JAX_CANN_UNROLL
+  for (Floats& member : v) member = shuffle<dealt_to_quads>(member, member);
+  transpose_quads(v);
+}
+JAX_CANN_INLINE void unzip(Floats (&v)[4]) {
+  transpose_quads(v);
+  JAX_CANN_UNROLL
+  for (Floats& member : v) member = shuffle<collected_from_quads>(member, member);
+}
+
 // Transposes kLanes vectors.
 JAX_CANN_INLINE void transpose(Floats (&v)[kLanes]) {
   constexpr int kQuads = kLanes / 4;

@@ -122,9 +122,36 @@ JAX_CANN_INLINE void for_each_quad_of(Lines<T> lines, Range chosen, int64_t leng
   }
 }
 
+// Rows of one quad follow each other with no gaps, and so move as whole vectors. This calls
+// `body(four_lines, position)`. The last line repeats, and the last piece overlaps the one before.
+template <class T, class Body>
+JAX_CANN_INLINE void for_each_vector_of(Lines<T> lines, int64_t line_count, int64_t length,
+                                        Body body) {
+  T* quad[4];
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) quad[k] = lines[least(k, line_count - 1)];
+  for (int64_t j = 0; j < length; j += kLanes) {
+    JAX_CANN_UNROLL
+    for (T* line : quad) prefetch(line, j + kStreamAhead);
+    body(quad, least(j, length - kLanes));
+  }
+}
+
 // rows[j][i] = lines[i][j]. Rows are padded to a multiple of 4.
 template <class T>
 void transpose_into_rows(Lines<T> lines, Lines<float> rows, int64_t line_count, int64_t length) {
+  if (rows.stride == 4 && length >= kLanes) {
+    return for_each_vector_of(lines, line_count, length,
+                              [=](T* const* quad, int64_t j) JAX_CANN_INLINE_LAMBDA {
+                                Floats values[4];
+                                JAX_CANN_UNROLL
+                                for (int k = 0; k < 4; ++k) values[k] = load(quad[k] + j);
+                                zip(values);
+                                JAX_CANN_UNROLL
+                                for (int k = 0; k < 4; ++k)
+                                  store(rows.data + 4 * j + k * kLanes, values[k]);
+                              });
+  }
   const int64_t covered =
       for_each_square(line_count, length, [=](int64_t i, int64_t j) JAX_CANN_INLINE_LAMBDA {
         transpose_square(lines.from(i, j), kSquareAhead, rows.from(j, i), kLanes * rows.stride);
@@ -154,6 +181,19 @@ JAX_CANN_INLINE void gather_columns(const float* corner, int64_t stride, int64_t
 template <class T>
 void transpose_from_rows(Lines<const float> rows, Lines<T> lines, int64_t line_count,
                          int64_t length) {
+  if (rows.stride == 4 && length >= kLanes) {
+    return for_each_vector_of(lines, line_count, length,
+                              [=](T* const* quad, int64_t j) JAX_CANN_INLINE_LAMBDA {
+                                Floats values[4];
+                                JAX_CANN_UNROLL
+                                for (int k = 0; k < 4; ++k)
+                                  values[k] = load(rows.data + 4 * j + k * kLanes);
+                                unzip(values);
+                                // Backwards, as below.
+                                JAX_CANN_UNROLL
+                                for (int k = 3; k >= 0; --k) store(quad[k] + j, values[k]);
+                              });
+  }
   const int64_t covered =
       for_each_square(line_count, length, [=](int64_t i, int64_t j) JAX_CANN_INLINE_LAMBDA {
         transpose_square(rows.from(j, i), 0, lines.from(i, j), kSquareAhead);
