@@ -36,8 +36,16 @@ class Blend {
     return moved;
   }
 
+  JAX_CANN_INLINE Floats row(int index) const { return rows_[index]; }
+  JAX_CANN_INLINE Floats column(int index) const { return columns_[index]; }
   JAX_CANN_INLINE Floats weight(int tap) const {
-    return rows_[tap / S::kWidth] * columns_[tap % S::kWidth];
+    return row(tap / S::kWidth) * column(tap % S::kWidth);
+  }
+
+  // A tap's part of `values`: the transpose of `of`.
+  JAX_CANN_INLINE Floats share(int tap, Floats values) const {
+    if constexpr (S::kWidth == 1) return keep_where(bits_as<Mask>(taps_[0]), values);
+    return row(tap / S::kWidth) * (column(tap % S::kWidth) * values);
   }
 
   // `pixels` are those of a Footprint, if some taps may be outside the image.

@@ -1,8 +1,9 @@
 // The gradient in x. One task owns a block of channels in a band of pixels, and adds the points
-// that reach it in their order. Every sum therefore has one order however the image is cut up,
+// that reach it in a fixed order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
 #include "ops/grid_sample/scatter.h"
 #include "ops/grid_sample/scatter_cells.h"
+#include "ops/grid_sample/scatter_narrow_rows.h"
 #include "ops/grid_sample/scatter_one_channel.h"
 #include "ops/grid_sample/walk.h"
 
@@ -53,24 +54,23 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
                   const Region& tile, Range band, float* sums) {
   const TileGrid<S> grid(params, entry, tile.points, Tail::kRepeats);
   const Image y = y_of(params, entry);
-  const int64_t points = tile.points.size();
   alignas(Floats) float stage[kWidestBlock * S::kTilePoints + kTileSlack];
-  const bool is_one_channel = params.channels == 1;
-  const auto plane_of_dy = [&] {
-    return read_tile(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints).data;
-  };
-  if constexpr (kHasBoxes<S>) {
-    if (is_one_channel && scatter_boxes(planner, grid, plane_of_dy(), band, sums)) return;
-  }
-  Weights<S> groups[S::kTileGroups];
-  planner.plan(grid, grid.groups(), groups);
-  if constexpr (!kHasBoxes<S>) {
-    if (is_one_channel && scatter_planned_boxes(planner, grid, groups, plane_of_dy(), band, sums))
-      return;
+  if (params.channels == 1) {
+    const View dy = read_tile(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints);
+    if (scatter_one_channel(planner, grid, dy.data, band, sums)) return;
   }
   const int block = block_for(tile.channels.size());
   read_rows(y, tile, stage, block);
-  scatter_block<S>(block, groups, points, stage, band, sums);
+  const NextTile next(y, tile);
+  if constexpr (S::kWidth > 1) {
+    // A block of a wider image must add in the same order as any other.
+    const bool is_narrow = params.channels > 1 && params.channels <= 4;
+    if (is_narrow && scatter_narrow_rows(planner, grid, stage, params.channels, next, band, sums))
+      return;
+  }
+  Weights<S> groups[S::kTileGroups];
+  planner.plan(grid, grid.groups(), groups);
+  scatter_block<S>(block, groups, tile.points.size(), stage, next, band, sums);
 }
 
 template <class S>

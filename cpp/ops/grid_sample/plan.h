@@ -71,7 +71,7 @@ struct Weights : Footprint<S> {
   }
 };
 
-// A group's plan for values from a channels-first image.
+// A group's plan for values from a channels-first image, and for bicubic boxes.
 template <class S>
 struct Factors : Footprint<S> {
   Floats weight[S::kAxes][S::kWidth];

@@ -62,7 +62,7 @@ class Planner {
                       JAX_CANN_INLINE_LAMBDA { plan_group(axes_, point, plan); });
   }
 
-  // A range of pixels that holds every tap of these points.
+  // A range of pixels that holds the box of each of these points.
   Range reach(int64_t entry, Range points) const {
     const Axis outer = axes_[S::kAxes - 1];
     Ints low = splat(INT32_MAX), high = splat(-1);
@@ -75,8 +75,9 @@ class Planner {
         high = max(high, taps.index[k]);
       }
     });
-    Range lines = {low[0], high[0]};
-    for (int lane = 1; lane < kLanes; ++lane) {
+    // A box at an edge slides into the image, past the point's taps.
+    Range lines = {most(outer.size - S::kWidth, 0), least(S::kWidth, outer.size) - 1};
+    for (int lane = 0; lane < kLanes; ++lane) {
       lines = {least(lines.begin, low[lane]), most(lines.end, high[lane])};
     }
     return {lines.begin * outer.stride, (lines.end + 1) * outer.stride};

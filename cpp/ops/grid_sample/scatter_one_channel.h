@@ -1,35 +1,23 @@
 // Adding a tile's share of the gradient in x, for an image of one channel.
 #pragma once
 
-#include "ops/grid_sample/blend.h"
-#include "ops/grid_sample/boxes.h"
+#include "ops/grid_sample/scatter_boxes.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Each row of a box is one addition. This collects a tile's rows. Those outside the band go to the
-// spare pixels of scatter.h.
+// Each row of a box is one addition. This collects a tile's rows.
 template <class S>
 class BoxTerms {
  public:
-  JAX_CANN_INLINE BoxTerms(const Planner<S>& planner, Range band)
-      : size_(static_cast<int32_t>(band.size())) {
-    JAX_CANN_UNROLL
-    for (int row = 0; row < kRows; ++row)
-      starts_[row] = static_cast<int32_t>(planner.row_start(row) - band.begin);
-  }
-
-  // `term_of(tap)` is what each point adds to that tap.
-  template <class Term>
-  JAX_CANN_INLINE void append(Ints corner, Term term_of) {
-    const Ints spare = splat(static_cast<int32_t>(size_ + kWidth * (count_ % 8)));
-    Group& group = groups_[count_++];
+  JAX_CANN_INLINE void keep(int64_t g, const BandRows<S>& band, Ints corner, const Blend<S>& blend,
+                            Floats upstream) {
+    Group& group = groups_[g];
     JAX_CANN_UNROLL_SOME
     for (int row = 0; row < kRows; ++row) {
-      const Ints local = corner + starts_[row];
-      group.slots[row] = ((local > -kWidth) & (local < size_)) ? local : spare;
+      group.slots[row] = band.first_pixel(corner, row, g);
       Floats terms[kWidth];
       JAX_CANN_UNROLL
-      for (int k = 0; k < kWidth; ++k) terms[k] = term_of(row * kWidth + k);
+      for (int k = 0; k < kWidth; ++k) terms[k] = blend.share(row * kWidth + k, upstream);
       if constexpr (kWidth == 4) {
         scatter_quads(terms,
                       [&](int lane) JAX_CANN_INLINE_LAMBDA { return group.terms[row][lane]; });
@@ -47,7 +35,7 @@ class BoxTerms {
       float* const sum = sums + reinterpret_cast<const int32_t*>(&group.slots[row])[lane];
       write_as(sum, read_as<Piece>(sum) + read_as<Piece>(group.terms[row][lane]));
     };
-    const Group* const end = groups_ + count_;
+    const Group* const end = groups_ + ceil_div(grid.count(), kLanes);
     // A neighbour's piece overlaps this one, and would wait for its store to land.
     constexpr int kApart = kWidth == 1 ? 1 : 4;
     for (int first = 0; first < kApart; ++first) {
@@ -75,51 +63,24 @@ class BoxTerms {
     float terms[kRows][kLanes][kWidth];
   };
 
-  int32_t size_;
-  int32_t starts_[kRows];
-  uint32_t count_ = 0;
   Group groups_[S::kTileGroups];
 };
 
-// In these two, `dy` is 0 in spare lanes. They return false, having added nothing, if the tile
-// needs scatter.h.
+// `dy` is 0 in spare lanes. Returns false, having added nothing, if the tile needs scatter.h.
 template <class S>
-__attribute__((noinline)) bool scatter_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
-                                             const float* dy, Range band, float* sums) {
-  Boxes<S> boxes;
-  if (!planner.has_room_for_box() ||
-      boxes.take(planner.axes(), grid, grid.groups()) != grid.groups())
-    return false;
-  BoxTerms<S> terms(planner, band);
+__attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
+                                                   const TileGrid<S>& grid, const float* dy,
+                                                   Range band, float* sums) {
+  const BandRows<S> rows(planner, band);
+  BoxTerms<S> terms;
   Floats total = {};
-  for (const Box<S>& box : boxes) {
-    prefetch(dy, box.first + kStreamAhead);
-    Box<S> scaled = box;
-    scaled.fade *= load(dy + box.first);
-    total += scaled.fade;
-    const Blend<S> blend(scaled);
-    terms.append(box.corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
-      return S::kWidth == 1 ? scaled.fade : blend.weight(tap);
-    });
-  }
-  if (!all(is_finite(total))) return false;
-  terms.add_to(sums, grid, dy);
-  return true;
-}
-
-template <class S>
-__attribute__((noinline)) bool scatter_planned_boxes(const Planner<S>& planner,
-                                                     const TileGrid<S>& grid,
-                                                     const Weights<S>* groups, const float* dy,
-                                                     Range band, float* sums) {
-  BoxTerms<S> terms(planner, band);
-  for (const int64_t g : grid.groups()) {
-    if (!groups[g].is_box()) return false;
+  const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
+    prefetch(dy, g * kLanes + kStreamAhead);
     const Floats upstream = load(dy + g * kLanes);
-    terms.append(groups[g].corner, [&](int tap) JAX_CANN_INLINE_LAMBDA {
-      return zero_outside(groups[g].pixel[tap], upstream * groups[g].weight[tap]);
-    });
-  }
+    if constexpr (S::kWidth > 1) total += upstream;
+    terms.keep(g, rows, corner, blend, upstream);
+  };
+  if (!for_each_box(planner, grid, keep) || !all(is_finite(total))) return false;
   terms.add_to(sums, grid, dy);
   return true;
 }

@@ -1,0 +1,59 @@
+// What the scatters of few channels share. They add each point to its whole box, a row at a time,
+// with the weight 0 for a pixel that is no tap. That is right only where dy is finite.
+#pragma once
+
+#include "ops/grid_sample/blend.h"
+#include "ops/grid_sample/boxes.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Calls `body(group, corner, blend)` for the groups in order. Returns false, perhaps after
+// some calls, unless all of them are boxes.
+template <class S, class Body>
+JAX_CANN_INLINE bool for_each_box(const Planner<S>& planner, const TileGrid<S>& grid, Body body) {
+  if (!planner.has_room_for_box()) return false;
+  if constexpr (kHasBoxes<S>) {
+    Boxes<S> boxes;
+    if (boxes.take(planner.axes(), grid, grid.groups()) != grid.groups()) return false;
+    int64_t g = 0;
+    for (const Box<S>& box : boxes) body(g++, box.corner, Blend<S>(box));
+  } else {
+    Factors<S> groups[S::kTileGroups];
+    planner.plan(grid, grid.groups(), groups);
+    for (const int64_t g : grid.groups()) {
+      if (!groups[g].is_box()) return false;
+      body(g, groups[g].corner, Blend<S>(groups[g]));
+    }
+  }
+  return true;
+}
+
+// Finds the rows of boxes in a band. Those outside it go to the spare pixels of scatter.h.
+template <class S>
+class BandRows {
+ public:
+  static constexpr int kRows = Planner<S>::kRows;
+
+  JAX_CANN_INLINE BandRows(const Planner<S>& planner, Range band)
+      : size_(static_cast<int32_t>(band.size())) {
+    JAX_CANN_UNROLL
+    for (int row = 0; row < kRows; ++row)
+      starts_[row] = static_cast<int32_t>(planner.row_start(row) - band.begin);
+  }
+
+  JAX_CANN_INLINE Mask touches(Ints corner, int row) const {
+    return is_below(corner + starts_[row] + (S::kWidth - 1), size_ + S::kWidth - 1);
+  }
+
+  // Groups take turns at the spare pixels, so that their additions do not wait for each other.
+  JAX_CANN_INLINE Ints first_pixel(Ints corner, int row, int64_t group) const {
+    const Ints spare = splat(static_cast<int32_t>(size_ + S::kWidth * (group & 7)));
+    return touches(corner, row) ? corner + starts_[row] : spare;
+  }
+
+ private:
+  int32_t size_;
+  int32_t starts_[kRows];
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA

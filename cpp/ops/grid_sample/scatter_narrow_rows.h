@@ -1,0 +1,124 @@
+// Adding a tile's share of the gradient in x, for an image of two to four channels. A pixel's sums
+// are a quad, so one addition can serve two neighbouring taps.
+#pragma once
+
+#include "ops/grid_sample/next_tile.h"
+#include "ops/grid_sample/scatter_boxes.h"
+#include "simd/runs.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Collects a tile's boxes, and then adds dy to them.
+template <class S>
+class NarrowBoxes {
+ public:
+  // Only the first `points` lanes count.
+  JAX_CANN_INLINE void keep(uint64_t g, const BandRows<S>& band, Ints corner, const Blend<S>& blend,
+                            int64_t points, const float* sums) {
+    float* const group = groups_ + g * kGroupFloats;
+    Mask touches = {};
+    JAX_CANN_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      touches |= band.touches(corner, row);
+      float* const slots = group + kSlots + row * kLanes;
+      write_as(slots, band.first_pixel(corner, row, g) * 4);
+      store(group + kRowWeights + row * kLanes, blend.row(row));
+      JAX_CANN_UNROLL
+      for (int lane = 3; lane < kLanes; lane += 4)
+        prefetch<Cache::kSecond>(sums, read_as<int32_t>(slots + lane));
+    }
+    JAX_CANN_UNROLL
+    for (int k = 0; k < kWidth; ++k) store(group + k * kLanes, blend.column(k));
+    touches &= lane_numbers() < static_cast<int32_t>(points);
+    touching_[g / kTeam] |= touches & 1 << g % kTeam;
+  }
+
+  // A neighbour's additions overlap a point's, and would wait for its stores to land. So a team of
+  // groups takes turns, a lane at a time.
+  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const float* dy,
+                              const NextTile next) const {
+    const float* const coordinates = grid.coordinates();
+    for (int64_t first = 0, points = grid.count(); first * kLanes < points; first += kTeam) {
+      for (int64_t lane = 0; lane < kLanes; ++lane) {
+        const int64_t point = first * kLanes + lane * kTeam;
+        next.ask_for(lane % 2, point);
+        next.ask_for(lane % 2 + 2, point);
+        prefetch_run<Cache::kSecond>(coordinates, S::kAxes * (kToLaterTile<S> + point),
+                                     S::kAxes * kTeam);
+        const float* boxes = groups_ + first * kGroupFloats + lane;
+        const float* upstream = dy + 4 * (first * kLanes + lane);
+        // Or the compiler keeps pointers for each member, and spills them.
+        asm("" : "+r"(boxes), "+r"(upstream));
+        const auto add = [&](int64_t member) JAX_CANN_INLINE_LAMBDA {
+          add_point(boxes + member * kGroupFloats, upstream + 4 * member * kLanes, sums);
+        };
+        uint32_t members = touching_[first / kTeam][lane];
+        if (kRows <= 4 && members == (1u << kTeam) - 1) {
+          JAX_CANN_UNROLL
+          for (int member = 0; member < kTeam; ++member) add(member);
+          continue;
+        }
+        for (; members != 0; members &= members - 1) add(__builtin_ctz(members));
+      }
+    }
+  }
+
+ private:
+  static constexpr int kWidth = S::kWidth, kRows = Planner<S>::kRows;
+  static constexpr int kRuns = kWidth / kQuadsPerRun, kTeam = least(8, S::kTileGroups);
+  // A group is a vector for each column's weight, each row's weight, and each row's place in the
+  // sums, so that one pointer reaches all of a lane.
+  static constexpr int kRowWeights = kWidth * kLanes, kSlots = kRowWeights + kRows * kLanes,
+                       kGroupFloats = kSlots + kRows * kLanes;
+
+  static JAX_CANN_INLINE void add_point(const float* box, const float* upstream, float* sums) {
+    Run terms[kRuns];
+    JAX_CANN_UNROLL
+    for (int i = 0; i < kRuns; ++i)
+      terms[i] = repeat_quad(upstream) * splat_quads(box + i * kQuadsPerRun * kLanes, kLanes);
+    JAX_CANN_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      float* sum = sums + read_as<int32_t>(box + kSlots + row * kLanes);
+      const Run weight = box[kRowWeights + row * kLanes] - Run{};
+      JAX_CANN_UNROLL
+      for (int i = 0; i < kRuns; ++i, sum += kRunLanes)
+        write_as(sum, mul_add(terms[i], weight, read_as<Run>(sum)));
+    }
+  }
+
+  // For each team and lane, a bit for each member whose box touches the band.
+  Ints touching_[S::kTileGroups / kTeam] = {};
+  alignas(Floats) float groups_[S::kTileGroups * kGroupFloats];
+};
+
+// Whether the first `channels` of these quads are all finite, and not near overflow.
+JAX_CANN_INLINE bool are_finite(const float* quads, int64_t count, int64_t channels) {
+  Floats totals[4] = {};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= 4 * count; i += 4 * kLanes) {
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) totals[k] += load(quads + i + k * kLanes);
+  }
+  for (; i < 4 * count; i += kLanes) totals[0] += load_first(quads + i, 4 * count - i);
+  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels);
+  return all(is_finite(keep_where(is_channel, (totals[0] + totals[1]) + (totals[2] + totals[3]))));
+}
+
+// `dy` has a quad for each point. Returns false, having added nothing, if the tile needs scatter.h.
+template <class S>
+__attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
+                                                   const TileGrid<S>& grid, const float* dy,
+                                                   int64_t channels, const NextTile& next,
+                                                   Range band, float* sums) {
+  const BandRows<S> rows(planner, band);
+  const int64_t points = grid.count();
+  NarrowBoxes<S> boxes;
+  const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
+    boxes.keep(g, rows, corner, blend, points - g * kLanes, sums);
+  };
+  if (!are_finite(dy, points, channels) || !for_each_box(planner, grid, keep)) return false;
+  boxes.add_to(sums, grid, dy, next);
+  return true;
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
