@@ -292,11 +292,11 @@ JAX_CANN_INLINE Floats sum_quads(const Floats* rows) {
   return add_neighbours(add_neighbours(rows[0], rows[1]), add_neighbours(rows[2], rows[3]));
 }
 
-// Lane i of the result is the sum of the lanes of rows[i].
-JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
+// Quad q of the result is the sum of the quads of rows[q].
+JAX_CANN_INLINE Floats sum_across_quads(const Floats* rows) {
   Floats sums[kLanes / 4];
   JAX_CANN_UNROLL
-  for (int i = 0; i < kLanes / 4; ++i) sums[i] = sum_quads(rows + 4 * i);
+  for (int i = 0; i < kLanes / 4; ++i) sums[i] = rows[i];
   JAX_CANN_UNROLL
   for (int count = kLanes / 8; count > 0; count /= 2) {
     JAX_CANN_UNROLL
@@ -306,6 +306,14 @@ JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
     }
   }
   return sums[0];
+}
+
+// Lane i of the result is the sum of the lanes of rows[i].
+JAX_CANN_INLINE Floats sum_each(const Floats (&rows)[kLanes]) {
+  Floats sums[kLanes / 4];
+  JAX_CANN_UNROLL
+  for (int i = 0; i < kLanes / 4; ++i) sums[i] = sum_quads(rows + 4 * i);
+  return sum_across_quads(sums);
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -12,6 +12,7 @@ from tests.support import (
     assert_native_agrees,
     normal,
     uniform,
+    with_gradients,
 )
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -60,6 +61,25 @@ def with_holes(x):
 def test_holes_in_a_channels_last_image(interpolation, channels, padding):
     x = with_holes(normal(0, (2, 9, 13, channels)))
     assert_lowerings_agree(x, positions((41, 37), 9, 13), interpolation, padding, True)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 5, 16, 19, 70])
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_holes_in_the_gradients_of_a_channels_last_image(interpolation, channels):
+    """A vector of channels reaches into the next point of dy, and the next pixel of x."""
+
+    @functools.partial(jax.jit, static_argnums=3)
+    def run(dy, x, pixels, lowering):
+        def of(x, pixels):
+            return sample(x, pixels, interpolation, "zeros", True, lowering)
+
+        return with_gradients(of, dy, x, pixels)
+
+    x, dy = normal(0, (2, 29, 33, channels)), normal(1, (2, 27, 38, channels))
+    x[0, ::7, ::9, 0] = dy[1, ::5, ::11, 0] = np.nan
+    arguments = dy, x, positions((27, 38), 29, 33)
+    assert_native_agrees(run, *arguments)
+    assert_independent_of_threads(lambda: run(*arguments, "native"))
 
 
 @pytest.mark.parametrize(("height", "width"), [(30, 1), (1, 30), (1, 1)])

@@ -6,50 +6,92 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+// For a group near the end of x, or past 32-bit offsets. It adds in the same order as the
+// others, and touches no element past the `channels`.
 template <class S, class T>
+__attribute__((noinline)) void dot_tap_by_tap(const Slopes<S>& group, int64_t points, const T* rows,
+                                              int64_t stride, int64_t channels, const View dy,
+                                              Dots<S>& dots) {
+  for (int tap = 0; tap < S::kTaps; ++tap) {
+    Floats products[kLanes] = {};
+    for (int64_t lane = 0; lane < least(points, kLanes); ++lane) {
+      const T* const row = rows + most(group.pixel[tap][lane], 0) * stride;
+      for (int64_t c = round_up(channels, kLanes) - kLanes; c >= 0; c -= kLanes) {
+        products[lane] =
+            mul_add(load_first(row + c, channels - c),
+                    load_first(dy.data + lane * dy.stride + c, channels - c), products[lane]);
+      }
+    }
+    dots[tap] += sum_each(products);
+  }
+}
+
+// From the start of the image to four of a group's taps. One outside reads the first pixel.
+struct TapOffsets {
+  template <class S>
+  JAX_CANN_INLINE TapOffsets(const Footprint<S>& group, int first_tap, uint32_t stride) {
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k)
+      write_as(of[k], bits_as<Words>(max(group.pixel[first_tap + k], Ints{})) * stride);
+  }
+
+  uint32_t of[4][kLanes];
+};
+
+// kVectors is how many vectors the channels fill, or 0 for any number.
+template <int kVectors, class S, class T>
 __attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points, const T* rows,
-                                        const Source& x, int64_t channels, const float* dy,
-                                        int64_t dy_stride, Dots<S>* dots) {
-  constexpr int kAtOnce = 4;
-  const int64_t stride = x.point_stride, whole = channels / kLanes * kLanes;
-  const uint32_t safe_pixels = x.safe_pixels;
-  const Mask in_tail = lane_numbers() < static_cast<int32_t>(channels - whole);
-  for (int64_t g = 0; g * kLanes < points; ++g) {
-    for (int first_tap = 0; first_tap < S::kTaps; first_tap += kAtOnce) {
-      uint32_t pixels[kAtOnce][kLanes];
-      JAX_CANN_UNROLL
-      for (int k = 0; k < kAtOnce; ++k) {
-        write_as(pixels[k], max(groups[g].pixel[first_tap + k], Ints{}));
-      }
-      Floats products[kAtOnce][kLanes];
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const float* upstream = dy + least(g * kLanes + lane, points - 1) * dy_stride;
-        if (first_tap == 0 && (g + 1) * kLanes < points) {
-          prefetch_taps(groups[g + 1], lane, rows, stride, channels);
-        }
-        const T* row[kAtOnce];
-        JAX_CANN_UNROLL
-        for (int k = 0; k < kAtOnce; ++k) row[k] = rows + pixels[k][lane] * stride;
-        Floats sums[kAtOnce] = {};
-        for (int64_t c = 0; c < whole; c += kLanes) {
-          const Floats factor = load(upstream + c);
+                                        const Source& x, int64_t channels, const View dy,
+                                        Dots<S>* dots) {
+  constexpr int kGroupsAhead = kVectors == 0 ? 1 : 2;
+  const auto stride = static_cast<uint32_t>(x.point_stride);
+  const auto limit = static_cast<int32_t>(least(x.safe_pixels, INT32_MAX / x.point_stride));
+  const int64_t last = ((kVectors > 0 ? kVectors : ceil_div(channels, kLanes)) - 1) * kLanes;
+  const Mask is_channel = lane_numbers() < static_cast<int32_t>(channels - last);
+  const int64_t count = ceil_div(points, kLanes);
+  for (int64_t g = 0; g < count; ++g) {
+    const View upstream = dy.at(g * kLanes * dy.stride);
+    Ints highest = {};
+    JAX_CANN_UNROLL
+    for (const Ints& pixel : groups[g].pixel) highest = max(highest, pixel);
+    if (!all(highest < limit)) {
+      dot_tap_by_tap(groups[g], points - g * kLanes, rows, x.point_stride, channels, upstream,
+                     dots[g]);
+      continue;
+    }
+    const int64_t lanes = least(points - g * kLanes, kLanes);
+    for (int first_tap = 0; first_tap < S::kTaps; first_tap += 4) {
+      const TapOffsets own(groups[g], first_tap, stride);
+      const TapOffsets later(groups[least(g + kGroupsAhead, count - 1)], first_tap, stride);
+      // Each quad of a point's sums holds a part of its four dot products.
+      Floats sums[kLanes];
+      const float* factors = upstream.data;
+      for (int64_t lane = 0; lane < lanes; ++lane, factors += dy.stride) {
+        Floats products[4] = {};
+        const auto add = [&](int64_t c, bool is_last) JAX_CANN_INLINE_LAMBDA {
+          const Floats factor = load(factors + c);
+          if (c * sizeof(float) % kCacheLine == 0) prefetch(factors, c + 2 * kLanes * dy.stride);
           JAX_CANN_UNROLL
-          for (int k = 0; k < kAtOnce; ++k) sums[k] = mul_add(load(row[k] + c), factor, sums[k]);
-        }
-        if (whole < channels) {
-          const Floats factor = load(upstream + whole);
-          JAX_CANN_UNROLL
-          for (int k = 0; k < kAtOnce; ++k) {
-            const Floats values = __builtin_expect(pixels[k][lane] < safe_pixels, true)
-                                      ? load(row[k] + whole)
-                                      : load_first(row[k] + whole, channels - whole);
-            sums[k] += keep_where(in_tail, values * factor);
+          for (int k = 0; k < 4; ++k) {
+            if (c * sizeof(T) % kCacheLine == 0)
+              prefetch<Cache::kSecond>(rows + c, later.of[k][lane]);
+            const Floats values = load(rows + c + own.of[k][lane]);
+            products[k] = is_last ? keep_where(is_channel, values * factor)
+                                  : mul_add(values, factor, products[k]);
           }
-        }
-        JAX_CANN_UNROLL
-        for (int k = 0; k < kAtOnce; ++k) products[k][lane] = sums[k];
+        };
+        add(last, true);
+        JAX_CANN_UNROLL_SOME
+        for (int64_t c = last - kLanes; c >= 0; c -= kLanes) add(c, false);
+        sums[lane] = sum_quads(products);
       }
-      for (int k = 0; k < kAtOnce; ++k) dots[g][first_tap + k] += sum_each(products[k]);
+      for (int64_t lane = lanes; lane < kLanes; ++lane) sums[lane] = Floats{};
+      Floats totals[4];
+      JAX_CANN_UNROLL
+      for (int i = 0; i < 4; ++i) totals[i] = sum_across_quads(sums + i * (kLanes / 4));
+      unzip(totals);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < 4; ++k) dots[g][first_tap + k] += totals[k];
     }
   }
 }
@@ -63,7 +105,8 @@ void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t
   for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
     const float* source = dy.data + first * dy.stride;
     if (!groups->is_box() || !taps.can_read(groups->corner)) {
-      dot_rows(groups, kLanes, rows, x, channels, source, dy.stride, dots);
+      dot_rows<1>(groups, least(points - first, kLanes), rows, x, channels,
+                  dy.at(first * dy.stride), dots);
       continue;
     }
     Floats upstream[4];
@@ -86,26 +129,24 @@ void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t
 }
 
 template <class S>
-void dots_from_rows(const Planner<S>& planner, const Slopes<S>* groups, const Source& x,
-                    const Image& dy, const Region& tile, Dots<S>* dots) {
+void dots_from_rows(const Job<S>& job, const Slopes<S>* groups, Range points, Dots<S>* dots) {
+  const Source& x = job.x;
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
-  if (has_narrow_rows(x)) {
-    const View upstream = staged_rows(dy, tile, stage);
-    read_rows(dy, tile, stage, upstream.stride);
-    return with_type(x.data, [&](const auto* rows) {
-      dot_narrow_rows(planner, groups, tile.points.size(), rows, x, tile.channels.size(), upstream,
-                      dots);
+  for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range piece) {
+    const Region part = {piece, points};
+    const int64_t channels = piece.size(), vectors = ceil_div(channels, kLanes);
+    // Narrow rows are read by whole groups.
+    const int64_t width = has_narrow_rows(x) ? 4 * kLanes : vectors * kLanes;
+    const View dy = rows_to_read(job.y, job.params.points, part, width, stage,
+                                 staged_rows(job.y, part, stage).stride);
+    with_type(x.at(piece.begin, 0), [&](const auto* rows) {
+      if (has_narrow_rows(x))
+        return dot_narrow_rows(job.planner, groups, points.size(), rows, x, channels, dy, dots);
+      if (vectors == 1) return dot_rows<1>(groups, points.size(), rows, x, channels, dy, dots);
+      if (vectors == 2) return dot_rows<2>(groups, points.size(), rows, x, channels, dy, dots);
+      dot_rows<0>(groups, points.size(), rows, x, channels, dy, dots);
     });
-  }
-  for (int64_t c = 0; c < tile.channels.end; c += kChannelsPerStage) {
-    const Region part = {tile.channels.from(c, kChannelsPerStage), tile.points};
-    const View upstream = rows_of(dy, part, stage);
-    if (upstream.is_staged) read_rows(dy, part, stage, upstream.stride);
-    with_type(x.at(c, 0), [&](const auto* rows) {
-      dot_rows(groups, tile.points.size(), rows, x, part.channels.size(), upstream.data,
-               upstream.stride, dots);
-    });
-  }
+  });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -9,17 +9,6 @@ JAX_CANN_INLINE Floats zero_outside(Ints pixel, Floats value) {
   return keep_where(pixel >= 0, value);
 }
 
-// Asks for `channels` of each tap of one point, in a channels-last image.
-template <class S, class T>
-JAX_CANN_INLINE void prefetch_taps(const Footprint<S>& footprint, int64_t lane, const T* rows,
-                                   int64_t stride, int64_t channels) {
-  JAX_CANN_UNROLL
-  for (int tap = 0; tap < S::kTaps; ++tap) {
-    const bool shares_a_line = channels * sizeof(T) < 64 && S::place(tap, 0) > 0;
-    if (!shares_a_line) prefetch_run(rows, footprint.pixel[tap][lane] * stride, channels);
-  }
-}
-
 // A box's corners as scalars, which stay in registers from channel to channel.
 struct Corners {
   JAX_CANN_INLINE explicit Corners(const Ints& corner) {

@@ -99,7 +99,7 @@ void tile_from_rows(const Job<S>& job, Range points) {
   job.planner.plan(grid, grid.groups(), groups);
   Dots<S> dots[S::kTileGroups];
   std::memset(dots, 0, ceil_div(points.size(), kLanes) * sizeof dots[0]);
-  dots_from_rows(job.planner, groups, job.x, job.y, {{0, job.params.channels}, points}, dots);
+  dots_from_rows(job, groups, points, dots);
   write_gradient<S>(job.params, job.entry, points, grid.is_whole_vectors(),
                     [&](float* out) { put_planned(grid, grid.groups(), groups, dots, out); });
 }

@@ -3,6 +3,7 @@
 
 #include "ops/grid_sample/next_tile.h"
 #include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -12,7 +13,7 @@ constexpr int kSparePixels = 64;
 
 // Adds one tile to `sums`, which has kBlock floats for each pixel of the band.
 template <int kBlock, class S>
-void scatter(const Weights<S>* groups, int64_t points, const float* dy, const NextTile next,
+void scatter(const Weights<S>* groups, int64_t points, const View dy, const NextTile next,
              Range band, float* sums) {
   constexpr int kPieceFloats = kBlock < kLanes ? kBlock : kLanes;
   constexpr int kPieces = kBlock / kPieceFloats;
@@ -36,7 +37,7 @@ void scatter(const Weights<S>* groups, int64_t points, const float* dy, const Ne
       JAX_CANN_UNROLL
       for (int i = 0; i < kPieces; ++i) {
         next.ask_for(i * kLanes + lane, point);
-        upstream[i] = read_as<Piece>(dy + (point + lane) * kBlock + i * kPieceFloats);
+        upstream[i] = read_as<Piece>(dy.data + (point + lane) * dy.stride + i * kPieceFloats);
       }
       JAX_CANN_UNROLL_SOME
       for (int tap = 0; tap < S::kTaps; ++tap) {
@@ -52,7 +53,7 @@ void scatter(const Weights<S>* groups, int64_t points, const float* dy, const Ne
 }
 
 template <class S, int kBlock = kWidestBlock>
-void scatter_block(int block, const Weights<S>* groups, int64_t points, const float* dy,
+void scatter_block(int block, const Weights<S>* groups, int64_t points, const View dy,
                    const NextTile& next, Range band, float* sums) {
   if (block == kBlock) return scatter<kBlock>(groups, points, dy, next, band, sums);
   if constexpr (kBlock > 1) {

@@ -4,6 +4,7 @@
 
 #include "ops/grid_sample/next_tile.h"
 #include "ops/grid_sample/scatter_boxes.h"
+#include "ops/grid_sample/view.h"
 #include "simd/runs.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -35,7 +36,7 @@ class NarrowBoxes {
 
   // A neighbour's additions overlap a point's, and would wait for its stores to land. So a team of
   // groups takes turns, a lane at a time.
-  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const float* dy,
+  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const View dy,
                               const NextTile next) const {
     const float* const coordinates = grid.coordinates();
     for (int64_t first = 0, points = grid.count(); first * kLanes < points; first += kTeam) {
@@ -43,14 +44,16 @@ class NarrowBoxes {
         const int64_t point = first * kLanes + lane * kTeam;
         next.ask_for(lane % 2, point);
         next.ask_for(lane % 2 + 2, point);
+        if (!dy.is_staged)
+          prefetch_run<Cache::kSecond>(dy.data, (S::kTilePoints + point) * dy.stride, 4 * kTeam);
         prefetch_run<Cache::kSecond>(coordinates, S::kAxes * (kToLaterTile<S> + point),
                                      S::kAxes * kTeam);
         const float* boxes = groups_ + first * kGroupFloats + lane;
-        const float* upstream = dy + 4 * (first * kLanes + lane);
+        const float* upstream = dy.data + (first * kLanes + lane) * dy.stride;
         // Or the compiler keeps pointers for each member, and spills them.
         asm("" : "+r"(boxes), "+r"(upstream));
         const auto add = [&](int64_t member) JAX_CANN_INLINE_LAMBDA {
-          add_point(boxes + member * kGroupFloats, upstream + 4 * member * kLanes, sums);
+          add_point(boxes + member * kGroupFloats, upstream + member * kLanes * dy.stride, sums);
         };
         uint32_t members = touching_[first / kTeam][lane];
         if (kRows <= 4 && members == (1u << kTeam) - 1) {
@@ -91,23 +94,25 @@ class NarrowBoxes {
   alignas(Floats) float groups_[S::kTileGroups * kGroupFloats];
 };
 
-// Whether the first `channels` of these quads are all finite, and not near overflow.
-JAX_CANN_INLINE bool are_finite(const float* quads, int64_t count, int64_t channels) {
+// Whether these rows are all finite, and not near overflow. Staged ones are padded to quads.
+JAX_CANN_INLINE bool are_finite(const View rows, int64_t points, int64_t channels) {
+  const int64_t count = points * rows.stride;
   Floats totals[4] = {};
   int64_t i = 0;
-  for (; i + 4 * kLanes <= 4 * count; i += 4 * kLanes) {
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
     JAX_CANN_UNROLL
-    for (int k = 0; k < 4; ++k) totals[k] += load(quads + i + k * kLanes);
+    for (int k = 0; k < 4; ++k) totals[k] += load(rows.data + i + k * kLanes);
   }
-  for (; i < 4 * count; i += kLanes) totals[0] += load_first(quads + i, 4 * count - i);
-  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels);
+  for (; i < count; i += kLanes) totals[0] += load_first(rows.data + i, count - i);
+  const Mask is_channel =
+      (lane_numbers() & 3) < static_cast<int32_t>(rows.is_staged ? channels : 4);
   return all(is_finite(keep_where(is_channel, (totals[0] + totals[1]) + (totals[2] + totals[3]))));
 }
 
-// `dy` has a quad for each point. Returns false, having added nothing, if the tile needs scatter.h.
+// Returns false, having added nothing, if the tile needs scatter.h.
 template <class S>
 __attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
-                                                   const TileGrid<S>& grid, const float* dy,
+                                                   const TileGrid<S>& grid, const View dy,
                                                    int64_t channels, const NextTile& next,
                                                    Range band, float* sums) {
   const BandRows<S> rows(planner, band);

@@ -60,4 +60,15 @@ inline View rows_of(const Image& y, const Region& part, float* stage, bool may_s
   return {data, y.point_stride, false, y.streams && offsets % kCacheLine == 0};
 }
 
+// The same for reading `width` floats of each row, of which those past its channels are arbitrary.
+// y has `points` rows.
+inline View rows_to_read(const Image& y, int64_t points, const Region& part, int64_t width,
+                         float* stage, int64_t stage_stride) {
+  const int64_t room = (points - part.points.end + 1) * y.point_stride - part.channels.begin;
+  if (y.data.dtype == DType::kFloat32 && !y.is_planar() && room >= width)
+    return {static_cast<float*>(y.at(part).data), y.point_stride, false};
+  read_rows(y, part, stage, stage_stride);
+  return {stage, stage_stride, true};
+}
+
 }  // namespace jax_cann::JAX_CANN_ISA
