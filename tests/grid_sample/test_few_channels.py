@@ -50,6 +50,17 @@ def test_bands_of_the_image_add_up_to_the_same_bits(sizes, interpolation, channe
         assert_independent_of_threads(functools.partial(gradient, *arguments, "native"))
 
 
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_tiles_down_a_column_add_up_with_tiles_along_a_line(interpolation):
+    """At this width, the two kinds of tile take different kernels."""
+    sizes = (160, 160)
+    pixels = flow(sizes).astype(np.float32)
+    pixels[:, 70:] = pixels[:, 70:, :, ::-1]
+    arguments = (normal(0, (1, 3, *sizes)), pixels, sizes, interpolation, "zeros")
+    assert_native_agrees(gradient, *arguments)
+    assert_independent_of_threads(functools.partial(gradient, *arguments, "native"))
+
+
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_an_infinite_dy_reaches_only_its_taps(backend, channels, interpolation):

@@ -61,16 +61,14 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
   }
   const int block = block_for(tile.channels.size());
   const View dy = rows_to_read(y, params.points, tile, block, stage, block);
-  const NextTile next(y, tile);
   if constexpr (S::kWidth > 1) {
     // A block of a wider image must add in the same order as any other.
     const bool is_narrow = params.channels > 1 && params.channels <= 4;
-    if (is_narrow && scatter_narrow_rows(planner, grid, dy, params.channels, next, band, sums))
-      return;
+    if (is_narrow && scatter_narrow_rows(planner, grid, dy, params.channels, band, sums)) return;
   }
   Weights<S> groups[S::kTileGroups];
   planner.plan(grid, grid.groups(), groups);
-  scatter_block<S>(block, groups, tile.points.size(), dy, next, band, sums);
+  scatter_block<S>(block, groups, tile.points.size(), dy, band, sums);
 }
 
 template <class S>

@@ -1,7 +1,6 @@
 // Adding a tile's share of the gradient in x to the sums of a band of pixels.
 #pragma once
 
-#include "ops/grid_sample/next_tile.h"
 #include "ops/grid_sample/planner.h"
 #include "ops/grid_sample/view.h"
 
@@ -13,8 +12,7 @@ constexpr int kSparePixels = 64;
 
 // Adds one tile to `sums`, which has kBlock floats for each pixel of the band.
 template <int kBlock, class S>
-void scatter(const Weights<S>* groups, int64_t points, const View dy, const NextTile next,
-             Range band, float* sums) {
+void scatter(const Weights<S>* groups, int64_t points, const View dy, Range band, float* sums) {
   constexpr int kPieceFloats = kBlock < kLanes ? kBlock : kLanes;
   constexpr int kPieces = kBlock / kPieceFloats;
   using Piece = std::conditional_t<kBlock == 1, float, Vector<float, kPieceFloats>>;
@@ -36,7 +34,6 @@ void scatter(const Weights<S>* groups, int64_t points, const View dy, const Next
       Piece upstream[kPieces];
       JAX_CANN_UNROLL
       for (int i = 0; i < kPieces; ++i) {
-        next.ask_for(i * kLanes + lane, point);
         upstream[i] = read_as<Piece>(dy.data + (point + lane) * dy.stride + i * kPieceFloats);
       }
       JAX_CANN_UNROLL_SOME
@@ -53,11 +50,11 @@ void scatter(const Weights<S>* groups, int64_t points, const View dy, const Next
 }
 
 template <class S, int kBlock = kWidestBlock>
-void scatter_block(int block, const Weights<S>* groups, int64_t points, const View dy,
-                   const NextTile& next, Range band, float* sums) {
-  if (block == kBlock) return scatter<kBlock>(groups, points, dy, next, band, sums);
+void scatter_block(int block, const Weights<S>* groups, int64_t points, const View dy, Range band,
+                   float* sums) {
+  if (block == kBlock) return scatter<kBlock>(groups, points, dy, band, sums);
   if constexpr (kBlock > 1) {
-    scatter_block<S, kBlock == 4 ? 1 : kBlock / 2>(block, groups, points, dy, next, band, sums);
+    scatter_block<S, kBlock == 4 ? 1 : kBlock / 2>(block, groups, points, dy, band, sums);
   }
 }
 

@@ -2,7 +2,8 @@
 // are a quad, so one addition can serve two neighbouring taps.
 #pragma once
 
-#include "ops/grid_sample/next_tile.h"
+#include <cmath>
+
 #include "ops/grid_sample/scatter_boxes.h"
 #include "ops/grid_sample/view.h"
 #include "simd/runs.h"
@@ -36,14 +37,11 @@ class NarrowBoxes {
 
   // A neighbour's additions overlap a point's, and would wait for its stores to land. So a team of
   // groups takes turns, a lane at a time.
-  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const View dy,
-                              const NextTile next) const {
+  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const View dy) const {
     const float* const coordinates = grid.coordinates();
     for (int64_t first = 0, points = grid.count(); first * kLanes < points; first += kTeam) {
       for (int64_t lane = 0; lane < kLanes; ++lane) {
         const int64_t point = first * kLanes + lane * kTeam;
-        next.ask_for(lane % 2, point);
-        next.ask_for(lane % 2 + 2, point);
         if (!dy.is_staged)
           prefetch_run<Cache::kSecond>(dy.data, (S::kTilePoints + point) * dy.stride, 4 * kTeam);
         prefetch_run<Cache::kSecond>(coordinates, S::kAxes * (kToLaterTile<S> + point),
@@ -109,20 +107,35 @@ JAX_CANN_INLINE bool are_finite(const View rows, int64_t points, int64_t channel
   return all(is_finite(keep_where(is_channel, (totals[0] + totals[1]) + (totals[2] + totals[3]))));
 }
 
+// Whether the tile runs straight down a column, in an image whose lines of sums lie a whole number
+// of pages apart from group to group. A team would then evict its own lines from the first-level
+// cache before their neighbours come to them.
+template <class S>
+JAX_CANN_INLINE bool crowds_cache_sets(const Axes<S>& axes, const TileGrid<S>& grid) {
+  constexpr int64_t kPagePixels = 4096 / (4 * sizeof(float));
+  if (int64_t{axes[0].size} * kLanes % kPagePixels != 0) return false;
+  const int64_t steps = least(grid.count(), 64) - 1;
+  const auto travel = [&](int axis) {
+    const float* const along = grid.coordinates() + axis;
+    return std::abs(along[steps * S::kAxes] - along[0]) * axes[axis].scale;
+  };
+  return 4 * travel(0) < steps && 4 * std::fmax(travel(1), travel(S::kAxes - 1)) > steps;
+}
+
 // Returns false, having added nothing, if the tile needs scatter.h.
 template <class S>
 __attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
                                                    const TileGrid<S>& grid, const View dy,
-                                                   int64_t channels, const NextTile& next,
-                                                   Range band, float* sums) {
+                                                   int64_t channels, Range band, float* sums) {
   const BandRows<S> rows(planner, band);
   const int64_t points = grid.count();
   NarrowBoxes<S> boxes;
   const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
     boxes.keep(g, rows, corner, blend, points - g * kLanes, sums);
   };
-  if (!are_finite(dy, points, channels) || !for_each_box(planner, grid, keep)) return false;
-  boxes.add_to(sums, grid, dy, next);
+  if (crowds_cache_sets(planner.axes(), grid) || !are_finite(dy, points, channels)) return false;
+  if (!for_each_box(planner, grid, keep)) return false;
+  boxes.add_to(sums, grid, dy);
   return true;
 }
 
