@@ -8,7 +8,7 @@ namespace jax_cann {
 constexpr int64_t kCacheLine = 64;
 
 // An array this large leaves the caches before it is read again, together with the others of its
-// call. Such a result is better written straight to memory.
+// call.
 constexpr bool overflows_caches(int64_t bytes) {
 #if defined(JAX_CANN_SANITIZE)
   return bytes > 4096;  // so that random calls go both ways
@@ -16,6 +16,9 @@ constexpr bool overflows_caches(int64_t bytes) {
   return bytes > 12'000'000;
 #endif
 }
+
+// Whether to write a computed result of this size straight to memory.
+bool is_worth_streaming(int64_t bytes);
 
 // Asks for huge pages under a large buffer that is about to be written for the first time.
 void prefer_huge_pages(void* data, int64_t bytes);

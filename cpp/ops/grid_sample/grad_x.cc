@@ -100,7 +100,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
     cut = choose_cut(params, threads, total / (entries * tiles));
   }
 
-  const bool streams = overflows_caches(images * pixels * channels * size_of(params.x.dtype));
+  const bool streams = is_worth_streaming(images * pixels * channels * size_of(params.x.dtype));
   const auto fill_band = [&](int64_t image, const Region& part, float* sums) {
     const Range band = part.points;
     const int block = block_for(part.channels.size());

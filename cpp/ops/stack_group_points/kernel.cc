@@ -118,8 +118,9 @@ void stack_group_points_forward(const StackGroupPoints& params, const Workers& w
   with_type(params.y, [&](auto* all_y) {
     using T = std::decay_t<decltype(*all_y)>;
     const int64_t row_bytes = row_size * sizeof(T);
-    const bool streams = row_bytes <= kStageBytes &&
-                         overflows_caches(params.y_batch.entries() * params.rows.total * row_bytes);
+    const bool streams =
+        row_bytes <= kStageBytes &&
+        is_worth_streaming(params.y_batch.entries() * params.rows.total * row_bytes);
     const auto group = channels >= 4   ? group_rows<0, T>
                        : channels == 3 ? group_rows<3, T>
                        : channels == 2 ? group_rows<2, T>
