@@ -13,10 +13,10 @@ inline bool is_finite_point(const float* xyz) {
   return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
 }
 
-class Cells {
+class CloudCells {
  public:
   // Cells are at least `radius` wide, which is positive, and there are no more of them than points.
-  Cells(const float* xyz, int64_t count, float radius)
+  CloudCells(const float* xyz, int64_t count, float radius)
       : stride_(count + kLanes), memory_((4 * stride_ + count + 2) * sizeof(float)) {
     measure(xyz, count, radius);
     const int64_t cells = sizes_[0] * sizes_[1] * sizes_[2];

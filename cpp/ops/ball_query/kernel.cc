@@ -33,7 +33,7 @@ class Ball {
   }
 
   // Adds the points of a run from index `first_index` on, where they are among the lowest.
-  void visit(const Cells& cells, Range places, int64_t first_index) {
+  void visit(const CloudCells& cells, Range places, int64_t first_index) {
     for (int64_t place = places.begin; place < places.end; place += kLanes) {
       Points points;
       cells.load_at(place, points);
@@ -69,7 +69,7 @@ class Ball {
 void query_cloud(const float* xyz, int64_t count, const float* centres, Range rows, float radius,
                  int64_t samples, int32_t* indices) {
   if (!(radius > 0)) count = 0;
-  std::optional<Cells> cells;
+  std::optional<CloudCells> cells;
   if (count > 0 && rows.size() >= kCentresThatRepayCells) cells.emplace(xyz, count, radius);
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const float* centre = centres + 3 * row;
