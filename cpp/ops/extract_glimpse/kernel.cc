@@ -66,6 +66,7 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
   char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
   const bool has_gaps = bytes < line || overlap.rows.size() < params.to.height;
   const int64_t result_bytes = params.to.batch.slices() * params.to.height * line;
+  // Not is_worth_streaming: a bare copy has no arithmetic for slow streaming stores to hold up.
   if (!has_gaps && line >= kBurstBytes && overflows_caches(result_bytes)) {
     const char* from = static_cast<char*>(overlap.first.data) + rows.begin * from_line;
     return stream_lines(image + rows.begin * line, line, from, from_line, rows.size(), line);
