@@ -12,15 +12,16 @@ template <class S, class T>
 __attribute__((noinline)) void dot_tap_by_tap(const Slopes<S>& group, int64_t points, const T* rows,
                                               int64_t stride, int64_t channels, const View dy,
                                               Dots<S>& dots) {
+  const int64_t last = round_up(channels, kLanes) - kLanes;
   for (int tap = 0; tap < S::kTaps; ++tap) {
     Floats products[kLanes] = {};
     for (int64_t lane = 0; lane < least(points, kLanes); ++lane) {
       const T* const row = rows + most(group.pixel[tap][lane], 0) * stride;
-      for (int64_t c = round_up(channels, kLanes) - kLanes; c >= 0; c -= kLanes) {
-        products[lane] =
-            mul_add(load_first(row + c, channels - c),
-                    load_first(dy.data + lane * dy.stride + c, channels - c), products[lane]);
-      }
+      const float* const factors = dy.data + lane * dy.stride;
+      products[lane] =
+          load_first(row + last, channels - last) * load_first(factors + last, channels - last);
+      for (int64_t c = 0; c < last; c += kLanes)
+        products[lane] = mul_add(load(row + c), load(factors + c), products[lane]);
     }
     dots[tap] += sum_each(products);
   }
@@ -80,9 +81,10 @@ __attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points,
                                   : mul_add(values, factor, products[k]);
           }
         };
+        // The masked vector starts the sums. The rest go upward, which is faster on wide rows.
         add(last, true);
         JAX_CANN_UNROLL_SOME
-        for (int64_t c = last - kLanes; c >= 0; c -= kLanes) add(c, false);
+        for (int64_t c = 0; c < last; c += kLanes) add(c, false);
         sums[lane] = sum_quads(products);
       }
       for (int64_t lane = lanes; lane < kLanes; ++lane) sums[lane] = Floats{};
