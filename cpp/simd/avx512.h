@@ -25,6 +25,7 @@ JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm512_fma
 JAX_CANN_INLINE Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 JAX_CANN_INLINE Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 JAX_CANN_INLINE Floats round(Floats a) { return _mm512_roundscale_ps(a, kToNearest); }
+JAX_CANN_INLINE Ints round_to_index(Floats a) { return bits_as<Ints>(_mm512_cvtps_epi32(a)); }
 JAX_CANN_INLINE Floats floor(Floats a) { return _mm512_roundscale_ps(a, kDownward); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return _mm512_movepi32_mask(bits_as<__m512i>(a)); }
 

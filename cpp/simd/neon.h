@@ -10,6 +10,7 @@ namespace jax_cann::JAX_CANN_ISA {
 
 JAX_CANN_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 JAX_CANN_INLINE Floats round(Floats a) { return vrndnq_f32(a); }
+JAX_CANN_INLINE Ints round_to_index(Floats a) { return vcvtnq_s32_f32(a) | (a != a); }
 JAX_CANN_INLINE Floats floor(Floats a) { return vrndmq_f32(a); }
 JAX_CANN_INLINE uint32_t sign_bits(Ints a) { return vaddvq_s32((a >> 31) & Ints{1, 2, 4, 8}); }
 

@@ -17,6 +17,11 @@ JAX_CANN_INLINE Floats round(Floats a) {
   return ((a < no_fraction) & (a > -no_fraction)) ? (a + shift) - shift : a;
 }
 
+// The same as an int32. NaN and what does not fit become negative, or INT32_MAX: never an index.
+JAX_CANN_INLINE Ints round_to_index(Floats a) {
+  return __builtin_convertvector(((a > -1) & (a < 0x1p31f)) ? round(a) : Floats{} - 1, Ints);
+}
+
 JAX_CANN_INLINE Floats floor(Floats a) {
   const Floats nearest = round(a);
   return nearest > a ? nearest - 1 : nearest;

@@ -44,7 +44,6 @@ class Blend {
 
   // A tap's part of `values`: the transpose of `of`.
   JAX_CANN_INLINE Floats share(int tap, Floats values) const {
-    if constexpr (S::kWidth == 1) return keep_where(bits_as<Mask>(taps_[0]), values);
     return row(tap / S::kWidth) * (column(tap % S::kWidth) * values);
   }
 

@@ -27,6 +27,12 @@ struct Side {
 template <int kWidth>
 JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
   Side side;
+  if constexpr (kWidth == 1) {
+    const Nearest nearest = nearest_to(axis, coordinate);
+    side.start = nearest.index;
+    side.fade = keep_where(nearest.is_inside, side.fade);
+    return side;
+  }
   if (axis.padding == Padding::kWrap) {
     const AxisTaps<kWidth> taps = locate_wrapped<kWidth>(axis, coordinate);
     side.start = taps.index[0];
@@ -38,42 +44,18 @@ JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
   const bool fades = axis.padding == Padding::kZeros;
   const Position position = fades ? Position{to_pixel(axis, coordinate), splat(axis.scale)}
                                   : position_of<kWidth>(axis, coordinate);
-  const Floats pixel = kWidth == 1 ? round(position.pixel) : position.pixel;
+  const Floats pixel = position.pixel;
   const Floats inside = fades ? clamp(pixel, Floats{}, splat(axis.last)) : pixel;
-  side.start = to_ints(kWidth == 1 ? inside : min(inside, splat(axis.last_pair)));
+  side.start = to_ints(min(inside, splat(axis.last_pair)));
   side.fraction = inside - to_floats(side.start);
   side.rate = position.rate;
   if (fades) {
     const Floats one = splat(1.0f), slide = floor(pixel) - to_floats(side.start);
-    side.fade =
-        kWidth == 1 ? keep_where(pixel == inside, one) : max(1 - abs(pixel - inside), Floats{});
+    side.fade = max(1 - abs(pixel - inside), Floats{});
     side.slope[0] = keep_where(slide == -1, one) - keep_where(slide == 0, one);
     side.slope[1] = keep_where(slide == 0, one) - keep_where(slide == 1, one);
   }
   return side;
-}
-
-// Calls `body(padding)` with a constant.
-template <class Body>
-JAX_CANN_INLINE auto with_padding(Padding padding, Body body) {
-  switch (padding) {
-    case Padding::kZeros:
-      return body(std::integral_constant<Padding, Padding::kZeros>{});
-    case Padding::kBorder:
-      return body(std::integral_constant<Padding, Padding::kBorder>{});
-    case Padding::kReflection:
-      return body(std::integral_constant<Padding, Padding::kReflection>{});
-    default:
-      return body(std::integral_constant<Padding, Padding::kWrap>{});
-  }
-}
-
-// A copy whose padding the compiler knows, so that `side_of` has no branches.
-template <Padding kPadding, size_t kAxes>
-JAX_CANN_INLINE std::array<Axis, kAxes> padded(std::array<Axis, kAxes> axes) {
-  JAX_CANN_UNROLL
-  for (Axis& axis : axes) axis.padding = kPadding;
-  return axes;
 }
 
 // A group's box, for values and the gradient in x.

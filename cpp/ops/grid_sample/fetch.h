@@ -103,7 +103,7 @@ __attribute__((noinline)) void gather_taps(const Ints* pixels, int taps, const T
 template <class S, class Body>
 JAX_CANN_INLINE void with_fetcher(const Planner<S>& planner, const Footprint<S>& footprint,
                                   Body body) {
-  if (S::kWidth == 1 || footprint.is_box()) return body(BoxFetcher<S>(planner, footprint.corner));
+  if (footprint.is_box()) return body(BoxFetcher<S>(planner, footprint.corner));
   // The seam of a panorama, an image narrower than the stencil, or an unfolded bicubic edge.
   body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
     Floats values[S::kTaps];

@@ -5,6 +5,7 @@
 #include "ops/grid_sample/scatter_cells.h"
 #include "ops/grid_sample/scatter_narrow_rows.h"
 #include "ops/grid_sample/scatter_one_channel.h"
+#include "ops/grid_sample/scatter_picks.h"
 #include "ops/grid_sample/walk.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -57,7 +58,11 @@ void scatter_tile(const GridSample& params, const Planner<S>& planner, int64_t e
   alignas(Floats) float stage[kWidestBlock * S::kTilePoints + kTileSlack];
   if (params.channels == 1) {
     const View dy = read_tile(y, tile, grid.is_whole_vectors(), stage, S::kTilePoints);
-    if (scatter_one_channel(planner, grid, dy.data, band, sums)) return;
+    if constexpr (S::kWidth == 1) {
+      return scatter_picks(planner, grid, dy.data, band, sums);
+    } else if (scatter_one_channel(planner, grid, dy.data, band, sums)) {
+      return;
+    }
   }
   const int block = block_for(tile.channels.size());
   const View dy = rows_to_read(y, params.points, tile, block, stage, block);

@@ -138,6 +138,23 @@ JAX_CANN_INLINE AxisTaps<kWidth> locate(const Axis& axis, Floats coordinate) {
   return taps;
 }
 
+struct Nearest {
+  Ints index;  // always inside the image
+  Mask is_inside;
+};
+
+// The tap of `locate<1>` in half the instructions. One before the image gets the last index.
+JAX_CANN_INLINE Nearest nearest_to(const Axis& axis, Floats coordinate) {
+  if (axis.padding == Padding::kWrap)
+    return {locate_wrapped<1>(axis, coordinate).index[0], splat(-1)};
+  const bool has_zeros = axis.padding == Padding::kZeros;
+  const Ints whole = round_to_index(has_zeros ? to_pixel(axis, coordinate)
+                                              : position_of<1>(axis, coordinate).pixel);
+  const Ints index =
+      bits_as<Ints>(min(bits_as<Words>(whole), bits_as<Words>(splat(axis.size - 1))));
+  return {index, has_zeros ? index == whole : splat(-1)};
+}
+
 // Padding repeats or drops bicubic taps at an edge. This gives their weights to the four neighbours
 // from `start` on, which can be fetched together. Slopes are left behind.
 JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {

@@ -91,12 +91,7 @@ struct Pass {
 template <class S, class Body>
 JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const Region& part,
                                const View& y, Body body) {
-  // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
-  // flow bends.
-  constexpr int64_t kLeadLines = 6;
-  const int64_t lead = job.planner.has_flow()
-                           ? part.points.begin + kLeadLines * job.planner.axes().back().stride
-                           : 0;
+  const int64_t lead = job.planner.lead(part.points.begin);
   const int64_t stride = job.x.channel_stride, channels = part.channels.size();
   with_type(job.x.at(part.channels.begin, 0), [&](auto* planes) JAX_CANN_INLINE_LAMBDA {
     using T = std::remove_pointer_t<decltype(planes)>;

@@ -94,6 +94,12 @@ class Planner {
   // At first, these are for a flow.
   int64_t ahead() const { return lookahead_.pixels; }
   bool has_flow() const { return lookahead_.is_flow; }
+  // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
+  // flow bends. This is the pixel to ask for at `point`, or 0 for other grids.
+  int64_t lead(int64_t point) const {
+    constexpr int64_t kLeadLines = 6;
+    return has_flow() ? point + kLeadLines * axes_.back().stride : 0;
+  }
   void look_ahead(Lookahead lookahead) { lookahead_ = lookahead; }
 
  private:

@@ -2,6 +2,7 @@
 // jax_cann/_ops/grid_sample/locate.py, step for step, so both lowerings pick the same taps.
 #pragma once
 
+#include <array>
 #include <cmath>
 
 #include "ops/grid_sample/params.h"
@@ -47,6 +48,29 @@ inline Axis axis_of(const GridSample& params, int index) {
           params.padding,
           params.align_corners,
           params.normalized};
+}
+
+// Calls `body(padding)` with a constant.
+template <class Body>
+JAX_CANN_INLINE auto with_padding(Padding padding, Body body) {
+  switch (padding) {
+    case Padding::kZeros:
+      return body(std::integral_constant<Padding, Padding::kZeros>{});
+    case Padding::kBorder:
+      return body(std::integral_constant<Padding, Padding::kBorder>{});
+    case Padding::kReflection:
+      return body(std::integral_constant<Padding, Padding::kReflection>{});
+    default:
+      return body(std::integral_constant<Padding, Padding::kWrap>{});
+  }
+}
+
+// A copy whose padding the compiler knows, so that finding a position takes no branches.
+template <Padding kPadding, size_t kAxes>
+JAX_CANN_INLINE std::array<Axis, kAxes> padded(std::array<Axis, kAxes> axes) {
+  JAX_CANN_UNROLL
+  for (Axis& axis : axes) axis.padding = kPadding;
+  return axes;
 }
 
 JAX_CANN_INLINE Floats to_pixel(const Axis& axis, Floats coordinate) {

@@ -9,8 +9,7 @@ namespace jax_cann::JAX_CANN_ISA {
 inline __attribute__((noinline)) void sample_cells(const float* origin,
                                                    const TileGrid<Bilinear>& grid,
                                                    const CellGroup* group, float* y) {
-  const int64_t last = grid.first_of(ceil_div(grid.count(), kLanes) - 1);
-  const auto sample = [&](int64_t first) JAX_CANN_INLINE_LAMBDA {
+  grid.for_each_first([&](int64_t first) JAX_CANN_INLINE_LAMBDA {
     Floats taps[4];
     gather_cells(origin, *group, taps);
     const Floats right = group->fraction[0], down = group->fraction[1], up = 1 - down;
@@ -18,9 +17,7 @@ inline __attribute__((noinline)) void sample_cells(const float* origin,
                  right_column = mul_add(taps[3], down, taps[2] * up);
     store(y + first, mul_add(right_column, right, left_column * (1 - right)));
     ++group;
-  };
-  for (int64_t first = 0; first < last; first += kLanes) sample(first);
-  sample(last);
+  });
 }
 
 inline void forward_from_cells(const GridSample& params, bool streams, const Workers& workers) {

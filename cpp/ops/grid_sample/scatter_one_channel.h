@@ -22,31 +22,24 @@ class BoxTerms {
         scatter_quads(terms,
                       [&](int lane) JAX_CANN_INLINE_LAMBDA { return group.terms[row][lane]; });
       } else {
-        if constexpr (kWidth == 2) zip(terms);
+        zip(terms);
         JAX_CANN_UNROLL
         for (int k = 0; k < kWidth; ++k) store(group.terms[row][k * kLanes / kWidth], terms[k]);
       }
     }
   }
 
-  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const float* dy) const {
-    using Piece = std::conditional_t<kWidth == 1, float, Vector<float, kWidth>>;
+  JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid) const {
+    using Piece = Vector<float, kWidth>;
     const auto add = [&](const Group& group, int row, int lane) JAX_CANN_INLINE_LAMBDA {
       float* const sum = sums + reinterpret_cast<const int32_t*>(&group.slots[row])[lane];
       write_as(sum, read_as<Piece>(sum) + read_as<Piece>(group.terms[row][lane]));
     };
     const Group* const end = groups_ + ceil_div(grid.count(), kLanes);
     // A neighbour's piece overlaps this one, and would wait for its store to land.
-    constexpr int kApart = kWidth == 1 ? 1 : 4;
+    constexpr int kApart = 4;
     for (int first = 0; first < kApart; ++first) {
       for (const Group* group = groups_; group != end; ++group) {
-        if constexpr (kWidth == 1) {
-          // With one tap, the additions are quicker than memory brings the next tiles.
-          const int64_t point = (group - groups_) * kLanes;
-          ask_for_later_group<S>(grid.coordinates(), point);
-          prefetch<Cache::kSecond>(dy, point + kToLaterTile<S>);
-          prefetch(sums, group->slots[0][0] + kToLaterTile<S>);
-        }
         JAX_CANN_UNROLL
         for (int lane = 0; lane < kLanes; lane += kApart) {
           JAX_CANN_UNROLL
@@ -77,11 +70,11 @@ __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
   const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
     prefetch(dy, g * kLanes + kStreamAhead);
     const Floats upstream = load(dy + g * kLanes);
-    if constexpr (S::kWidth > 1) total += upstream;
+    total += upstream;
     terms.keep(g, rows, corner, blend, upstream);
   };
   if (!for_each_box(planner, grid, keep) || !all(is_finite(total))) return false;
-  terms.add_to(sums, grid, dy);
+  terms.add_to(sums, grid);
   return true;
 }
 

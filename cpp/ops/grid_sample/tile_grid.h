@@ -71,6 +71,14 @@ class TileGrid {
   int64_t size_of(int64_t group) const { return least(count_ - first_of(group), kLanes); }
   const float* coordinates() const { return coordinates_; }
 
+  // Calls `body(first_point)` for every group.
+  template <class Body>
+  JAX_CANN_INLINE void for_each_first(Body body) const {
+    const int64_t last_start = last_start_;
+    for (int64_t first = 0; first < last_start; first += kLanes) body(first);
+    body(last_start);
+  }
+
   // Calls `body(group, first_point, coordinates)`.
   template <class Body>
   JAX_CANN_INLINE void for_each(GroupSet groups, Body body) const {

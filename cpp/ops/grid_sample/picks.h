@@ -1,0 +1,49 @@
+// The plan of a tile of nearest points in one plane. Each picks one pixel, and needs no weights.
+#pragma once
+
+#include "ops/grid_sample/planner.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+template <class S>
+class Picks {
+ public:
+  struct Group {
+    Ints pixel;  // in the image, even for a point that is not
+    Mask is_inside;
+  };
+
+  JAX_CANN_INLINE Picks(const Axes<S>& axes, const TileGrid<S>& grid) {
+    with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
+      find<decltype(padding)::value>(axes, grid);
+    });
+  }
+
+  const Group* groups() const { return groups_; }
+
+ private:
+  template <Padding kPadding>
+  __attribute__((noinline)) void find(const Axes<S>& given, const TileGrid<S>& grid) {
+    const Axes<S> axes = padded<kPadding>(given);
+    const float* const coordinates = grid.coordinates();
+    Group* group = groups_;
+    grid.for_each_first([&](int64_t first) JAX_CANN_INLINE_LAMBDA {
+      Floats point[S::kAxes];
+      read_group<S>(coordinates + first * S::kAxes, point);
+      Ints pixel = {};
+      Mask is_inside = splat(-1);
+      JAX_CANN_UNROLL
+      for (int i = 0; i < S::kAxes; ++i) {
+        const Nearest nearest = nearest_to(axes[i], point[i]);
+        pixel += i == 0 ? nearest.index : nearest.index * axes[i].stride;
+        is_inside &= nearest.is_inside;
+      }
+      group->pixel = pixel;
+      group++->is_inside = is_inside;
+    });
+  }
+
+  Group groups_[S::kTileGroups];
+};
+
+}  // namespace jax_cann::JAX_CANN_ISA
