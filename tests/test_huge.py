@@ -46,6 +46,12 @@ def test_grid_sample(lowering, channel_last):
         assert_close(list(map(last, gradients)), jax.vjp(sample, tail, grid[-1:])[1](dy))
 
 
+def test_lookups_of_one_channel():
+    tail, grid = normal(0, (2, 1, 2**14, 2**14), HALF), uniform(1, (9, 1, 3, 2))
+    y = jax_cann.grid_sample(ending_in(tail, 9), grid, lowering="native")
+    assert_close(last(y, 2), jax_cann.grid_sample(tail, grid[-2:], lowering="jax"))
+
+
 def test_the_last_pixel_of_the_largest_plane():
     x = jax.jit(lambda: jnp.zeros((1, 1, 46340, 46341), HALF).at[0, 0, -1, -1].set(7))()
     y, pull_back = jax.vjp(

@@ -66,6 +66,12 @@ def test_ties_go_to_the_even_pixel(backend):
     assert y.ravel().tolist() == [10, 30, 30]
 
 
+def test_nearest_at_the_ends_of_the_image_and_of_int32(backend):
+    columns = [-0.51, -0.5, 3.49, 3.5, 2.0**31 - 128, 2.0**31, -(2.0**31), 2.0**32, np.nan]
+    y = jax_cann.grid_sample(ROW, along_x(*columns), "nearest", normalized=False, lowering=backend)
+    assert y.ravel().tolist() == [0, 10, 40, 0, 0, 0, 0, 0, 0]
+
+
 def test_one_pixel_axis(backend):
     x, grid = np.full((1, 1, 1, 1), 7.0), np.array([5.0, -3.0]).reshape(1, 1, 1, 2)
     assert jax_cann.grid_sample(x, grid, "bilinear", "reflection", True, lowering=backend) == 7

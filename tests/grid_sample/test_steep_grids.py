@@ -1,11 +1,19 @@
-"""Grids that run down a tall image, which the native kernels sample in transposed blocks."""
+"""Grids that run down a tall image, which the native kernels sample in blocks or strips."""
+
+import functools
 
 import jax
 import numpy as np
 import pytest
 
 from tests.grid_sample.test_unmasked_reads import assert_lowerings_agree, sample, turned, with_holes
-from tests.support import assert_independent_of_threads, assert_same_bits, normal
+from tests.support import (
+    assert_independent_of_threads,
+    assert_native_agrees,
+    assert_same_bits,
+    normal,
+    with_gradients,
+)
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -47,3 +55,28 @@ def test_each_image_of_a_batch_goes_its_own_way():
     assert_independent_of_threads(lambda: native(x, pixels))
     shared = jax.vmap(native, (None, 0))(x[:1], pixels[:, None])
     assert_same_bits(shared[2], native(x[:1], pixels[2:]))
+
+
+@pytest.mark.parametrize(
+    ("points", "channels", "channel_last", "degrees", "interpolation"),
+    [
+        ((33, 1025), 3, True, 90, "bilinear"),
+        ((70, 1040), 3, False, 25, "bilinear"),
+        ((32, 1040), 3, False, 25, "bicubic"),
+        ((35, 1100), 5, True, 100, "nearest"),
+    ],
+)
+def test_long_lines_across_a_wide_image(points, channels, channel_last, degrees, interpolation):
+    @functools.partial(jax.jit, static_argnums=3)
+    def run(dy, x, pixels, lowering):
+        def of(x, pixels):
+            return sample(x, pixels, interpolation, "zeros", channel_last, lowering)
+
+        return with_gradients(of, dy, x, pixels)
+
+    x, dy = normal(0, (1, channels, HEIGHT, 1030)), normal(1, (1, channels, *points))
+    if channel_last:
+        x, dy = np.moveaxis(x, 1, -1), np.moveaxis(dy, 1, -1)
+    pixels = turned(points, HEIGHT, 1030, 1, degrees)[:1]
+    assert_native_agrees(run, dy, x, pixels)
+    assert_independent_of_threads(lambda: run(dy, x, pixels, "native"))

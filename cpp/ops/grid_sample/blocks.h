@@ -4,8 +4,7 @@
 #pragma once
 
 #include "ops/grid_sample/crops.h"
-#include "ops/grid_sample/steepness.h"
-#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/strips.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -15,7 +14,6 @@ class Blocks {
   Blocks(const Job<S>& job, Steepness steepness)
       : job_(job),
         width_(job.params.line_points),
-        height_(job.params.points / width_),
         is_flipped_(steepness == Steepness::kLeftward),
         memory_((kPoints * (2 + job.params.channels) + kTileSlack) * sizeof(float)),
         transposed_(job.params),
@@ -29,20 +27,14 @@ class Blocks {
   // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.
   template <class Body>
   void sample(Range run, const Body& body) {
-    const int64_t across = ceil_div(width_, kSide), count = across * ceil_div(height_, kSide);
-    const auto block_at = [&](int64_t point) {
-      return static_cast<int64_t>(static_cast<double>(point) / job_.params.points * count);
-    };
     const Image y = {{values(), DType::kFloat32}, kPoints, 1};
-    for (int64_t block = block_at(run.begin); block < block_at(run.end); ++block) {
-      const Range lines = Range{0, height_}.from(block / across * kSide, kSide);
-      const Range columns = Range{0, width_}.from(block % across * kSide, kSide);
+    for_each_rectangle(job_.params, kSide, kSide, run, [&](Range lines, Range columns) {
       transposed_.points = columns.size() * kSide;
       read_grid(lines, columns);
       ask_for_crop<S>(transposed_, planner_.axes(), 0, job_.x);
       body(Job<S>{transposed_, planner_, 0, job_.x, y}, Range{0, transposed_.points});
       write_values(lines, columns);
-    }
+    });
   }
 
  private:
@@ -87,7 +79,6 @@ class Blocks {
 
   const Job<S>& job_;
   int64_t width_;
-  int64_t height_;
   bool is_flipped_;
   Scratch memory_;
   GridSample transposed_;

@@ -33,7 +33,7 @@ void forward(const GridSample& params, const Workers& workers) {
       if (steepness != Steepness::kNone)
         return Blocks<S>(job, steepness).sample(run, sample_run<S>);
     }
-    sample_run(job, run);
+    in_strips(job, run, sample_run<S>);
   });
 }
 

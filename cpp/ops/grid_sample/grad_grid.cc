@@ -3,6 +3,7 @@
 #include "ops/grid_sample/dot_cells.h"
 #include "ops/grid_sample/dot_planes.h"
 #include "ops/grid_sample/dot_rows.h"
+#include "ops/grid_sample/strips.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -81,7 +82,7 @@ class GradientTile {
     write_gradient<S>(job.params, job.entry, plan_.points, plan_.grid.is_whole_vectors(),
                       [&](float* out) {
                         if (!put_windows_and_boxes(job.planner, plan_, dots_, out))
-                          plan_.plan_boxes(job.planner);
+                          plan_.plan_boxes(job);
                         if (!plan_.planned.empty())
                           put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
                       });
@@ -102,6 +103,12 @@ void tile_from_rows(const Job<S>& job, Range points) {
   dots_from_rows(job, groups, points, dots);
   write_gradient<S>(job.params, job.entry, points, grid.is_whole_vectors(),
                     [&](float* out) { put_planned(grid, grid.groups(), groups, dots, out); });
+}
+
+template <class S>
+void gradient_of_run(const Job<S>& job, Range run) {
+  if (job.x.is_planar()) return for_each_pass<S, GradientTile<S>>(job, run);
+  for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
 }
 
 void grad_grid_from_cells(const GridSample& params, const Workers& workers) {
@@ -125,10 +132,8 @@ void grad_grid(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return grad_grid_from_cells(params, workers);
   }
-  for_each_run<S>(params, Reader{false, 32, false}, workers, [](const Job<S>& job, Range run) {
-    if (job.x.is_planar()) return for_each_pass<S, GradientTile<S>>(job, run);
-    for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
-  });
+  for_each_run<S>(params, Reader{false, 32, false}, workers,
+                  [](const Job<S>& job, Range run) { in_strips(job, run, gradient_of_run<S>); });
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
-      if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(planner);
+      if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(job);
       if (!this->planned.empty())
         sample_planned(planner, this->grid, this->planned, this->groups, pass.general());
     });

@@ -27,23 +27,30 @@ inline bool can_gain_from_blocks(const GridSample& params) {
          params.points >= kBlockSide * params.line_points;
 }
 
-// Judged around the middle of the entry's grid.
+// Around the middle of the entry's grid, in pixels along `axis` for each step of `stride` points.
+// NaN where the grid is far from straight. The grid has more than 16 lines and columns.
 template <class S>
-Steepness steepness_of(const GridSample& params, const Axes<S>& axes, int64_t entry) {
+float pace_of(const GridSample& params, const Axes<S>& axes, int64_t entry, int axis,
+              int64_t stride) {
   constexpr int64_t kSteps = 8;
+  const int64_t width = params.line_points, middle = params.points / width / 2 * width + width / 2;
+  float places[3];
+  for (int i = 0; i < 3; ++i) {
+    const int64_t point = middle + (i - 1) * kSteps * stride;
+    places[i] = coordinate_of<S>(params, entry, point, axis) * axes[axis].scale;
+  }
+  const bool is_straight = std::abs(places[0] + places[2] - 2 * places[1]) < 4;
+  return is_straight ? (places[2] - places[0]) / (2 * kSteps) : NAN;
+}
+
+template <class S>
+JAX_CANN_INLINE Steepness steepness_of(const GridSample& params, const Axes<S>& axes,
+                                       int64_t entry) {
   if (!can_gain_from_blocks(params)) return Steepness::kNone;
-  const int64_t width = params.line_points, height = params.points / width;
-  const int64_t middle = height / 2 * width + width / 2;
-  // In pixels for each step of `stride` points, or NaN where the grid is far from straight.
   const auto pace = [&](int axis, int64_t stride) {
-    float places[3];
-    for (int i = 0; i < 3; ++i) {
-      const int64_t point = middle + (i - 1) * kSteps * stride;
-      places[i] = coordinate_of<S>(params, entry, point, axis) * axes[axis].scale;
-    }
-    const bool is_straight = std::abs(places[0] + places[2] - 2 * places[1]) < 4;
-    return is_straight ? (places[2] - places[0]) / (2 * kSteps) : NAN;
+    return pace_of<S>(params, axes, entry, axis, stride);
   };
+  const int64_t width = params.line_points;
   const float descent = std::abs(pace(1, 1));
   if (!(descent > 0.5f && descent > 1.5f * std::abs(pace(1, width)))) return Steepness::kNone;
   return pace(0, width) < 0 ? Steepness::kLeftward : Steepness::kRightward;

@@ -6,6 +6,7 @@
 #include "ops/grid_sample/crops.h"
 #include "ops/grid_sample/lookahead.h"
 #include "ops/grid_sample/repacking.h"
+#include "ops/grid_sample/stacks.h"
 #include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -67,6 +68,17 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const auto given = [&](int64_t image) {
     return image_of(params.x, image, channels, pixels, params.x_channel_last);
   };
+
+  if (const int64_t each = entries_per_stack<S>(params); each > 1) {
+    Planner<S> still = planner;
+    still.look_ahead({});
+    return workers.for_each(ceil_div(images, each), each * cycles_per_tile, [&](int64_t stack) {
+      const Range entries = Range{0, images}.from(stack * each, each);
+      body(Job<S>{params, still, entries.begin, Source{given(entries.begin), 0},
+                  y_of(params, entries.begin, reader.streams)},
+           Range{0, entries.size() * params.points});
+    });
+  }
 
   if (!is_worth_repacking(params, planner, reader)) {
     const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);

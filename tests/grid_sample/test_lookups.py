@@ -1,0 +1,68 @@
+"""Batches of few points in images of one channel, which the native kernels sample in stacks."""
+
+import jax
+import numpy as np
+import pytest
+
+from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels
+from tests.grid_sample.test_unmasked_reads import sample
+from tests.support import assert_independent_of_threads, assert_same_bits, normal, uniform
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
+
+def scattered(count, points, sizes):
+    """On quarters of a pixel, up to two pixels outside."""
+    half = (np.array(sizes[::-1]) - 1) / 2
+    pixels = uniform(1, (count, *points, len(sizes))) * (half + 2) + half
+    return (np.round(4 * pixels) / 4).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes", "points", "dtype", "interpolation", "padding"),
+    [
+        (3, (5, 6), (1, 1), "float32", "bilinear", "zeros"),
+        (513, (1, 40), (1, 9), "float32", "bilinear", "zeros"),
+        (20, (23, 30), (9, 9), "float32", "bilinear", "reflection"),
+        (9, (30, 1), (1, 127), "float16", "bilinear", "wrap"),
+        (70, (9, 11), (3, 3), "bfloat16", "bilinear", "wrap"),
+        (70, (9, 11), (3, 5), "float32", "nearest", "zeros"),
+        (31, (19, 21), (2, 5), "float32", "bicubic", "zeros"),
+        (31, (3, 4), (2, 5), "float32", "bicubic", "border"),
+        (25, (4, 5, 6), (3, 3, 3), "float32", "bilinear", "zeros"),
+    ],
+)
+def test_holes_stay_in_their_own_image(count, sizes, points, dtype, interpolation, padding):
+    x, dy = normal(0, (count, 1, *sizes), dtype), normal(2, (count, 1, *points), dtype)
+    pixels = scattered(count, points, sizes)
+    assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+    x[1::7] = np.nan
+    pixels[2].flat[0] = np.nan
+    assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+@pytest.mark.parametrize("points", [1, 3, 7, 41, 47, 55, 61, 127])
+def test_each_point_reads_its_own_image(points, interpolation):
+    """For several of these counts, n * (1 / n) is below 1 in float32."""
+    numbers = np.arange(1030, dtype=np.float32).reshape(-1, 1, 1, 1)
+    x, pixels = np.tile(numbers, (1, 1, 3, 4)), np.ones((1030, 1, points, 2), np.float32)
+    y = sample(x, pixels, interpolation, "zeros", False, "native")
+    assert_same_bits(y, np.tile(numbers, points))
+
+
+def test_a_batch_that_shares_its_images_or_its_grid():
+    x, pixels = normal(0, (3, 40, 1, 9, 11)), scattered(120, (3, 3), (9, 11))
+    pixels = pixels.reshape(3, 40, 3, 3, 2)
+
+    def native(x, pixels):
+        return sample(x, pixels, "nearest", "zeros", False, "native")
+
+    assert_same_bits(jax.vmap(native, (None, 0))(x[0], pixels)[2], native(x[0], pixels[2]))
+    assert_same_bits(jax.vmap(native, (0, None))(x, pixels[0])[2], native(x[2], pixels[0]))
+
+
+def test_the_same_bits_on_any_number_of_threads():
+    x, pixels = normal(0, (9001, 1, 9, 11)), scattered(9001, (3, 5), (9, 11))
+    dy, x[::500] = normal(2, (9001, 1, 3, 5)), np.nan
+    assert_independent_of_threads(lambda: in_pixels(dy, x, pixels, "bilinear", "zeros", "native"))
