@@ -3,7 +3,6 @@
 // any other grid, and their values are transposed back.
 #pragma once
 
-#include "ops/grid_sample/crops.h"
 #include "ops/grid_sample/strips.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -21,7 +20,14 @@ class Blocks {
     transposed_.line_points = kSide;
     transposed_.grid = {coordinates(), DType::kFloat32};
     transposed_.grid_batch = BatchMap(Shape(), Shape());
-    planner_.look_ahead({});
+    // A block asks for the pixels of the next one.
+    int64_t ahead = 0;
+    for (int i = 0; i < 2; ++i) {
+      const Axes<S>& axes = planner_.axes();
+      const float move = std::round(kSide * pace_of<S>(job.params, axes, job.entry, i, 1));
+      if (std::abs(move) < 1 << 16) ahead += static_cast<int64_t>(move) * axes[i].stride;
+    }
+    planner_.look_ahead({ahead});
   }
 
   // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.
@@ -31,7 +37,6 @@ class Blocks {
     for_each_rectangle(job_.params, kSide, kSide, run, [&](Range lines, Range columns) {
       transposed_.points = columns.size() * kSide;
       read_grid(lines, columns);
-      ask_for_crop<S>(transposed_, planner_.axes(), 0, job_.x);
       body(Job<S>{transposed_, planner_, 0, job_.x, y}, Range{0, transposed_.points});
       write_values(lines, columns);
     });
