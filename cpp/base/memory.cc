@@ -96,6 +96,24 @@ void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t byt
 #endif
 }
 
+void map_fresh_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes,
+                     [[maybe_unused]] const Workers& workers) {
+#if defined(MADV_POPULATE_WRITE)
+  constexpr int64_t kPiece = 64 << 10;  // whole pages on any system
+  constexpr double kCyclesPerPiece = 20e3;
+  const int64_t skipped = -reinterpret_cast<uintptr_t>(data) % kPiece;
+  const int64_t pieces = (bytes - skipped) / kPiece;
+  if (!overflows_caches(bytes) || pieces <= 0) return;
+  char* const first = static_cast<char*>(data) + skipped;
+  unsigned char residence = 1;
+  mincore(first + pieces / 2 * kPiece, 1, &residence);
+  if (residence & 1) return;
+  workers.for_ranges(pieces, kCyclesPerPiece, [&](Range range) {
+    madvise(first + range.begin * kPiece, range.size() * kPiece, MADV_POPULATE_WRITE);
+  });
+#endif
+}
+
 Scratch::Scratch(int64_t bytes) {
   if (bytes == 0) return;
   Block block = kReuseBlocks ? shelf().take(bytes) : Block{nullptr, 0};

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "base/workers.h"
+
 namespace jax_cann {
 
 constexpr int64_t kCacheLine = 64;
@@ -22,6 +24,10 @@ bool is_worth_streaming(int64_t bytes);
 
 // Asks for huge pages under a large buffer that is about to be written for the first time.
 void prefer_huge_pages(void* data, int64_t bytes);
+
+// Has the system clear the pages of a large result now, if they are fresh. Threads that meet on a
+// fresh huge page would each clear one, and all but one of those are thrown away.
+void map_fresh_pages(void* data, int64_t bytes, const Workers& workers);
 
 // Uninitialised memory, aligned to a cache line. Released blocks are kept for later calls, up to
 // kKeptBytes in the whole process. Throws std::bad_alloc.

@@ -22,8 +22,10 @@ void sample_run(const Job<S>& job, Range run) {
 
 template <class S>
 void forward(const GridSample& params, const Workers& workers) {
-  const bool streams = is_worth_streaming(params.y_batch.slices() * params.points *
-                                          params.channels * size_of(params.y.dtype));
+  const int64_t bytes =
+      params.y_batch.slices() * params.points * params.channels * size_of(params.y.dtype);
+  map_fresh_pages(params.y.data, bytes, workers);
+  const bool streams = is_worth_streaming(bytes);
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
