@@ -9,7 +9,7 @@
 namespace jax_cann::JAX_CANN_ISA {
 
 // Improves on a new planner's guess, from the first line of `run`. The grid may be turned,
-// mirrored or zoomed.
+// mirrored or zoomed. It has more than two tiles.
 template <class S>
 Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int64_t entry,
                        Range run) {
@@ -18,13 +18,24 @@ Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int6
   // some lines later.
   constexpr int64_t kExtraLines = 4;
   constexpr float kLargestDrift = 16;
-  const int64_t line = params.line_points;
-  const int64_t last_line = params.points / line - 1 - lines_ahead<S>(line) - kExtraLines;
-  if (last_line < 0) return {planner.ahead(), planner.has_flow()};
-  const int64_t middle = least(run.begin / line, last_line) * line + line / 2;
+  constexpr int64_t kSmallImageBytes = 256 << 10, kLargeImageBytes = 2 << 20;
   const auto place = [&](int64_t point, int axis) {
     return to_pixel(planner.axes()[axis], splat(coordinate_of<S>(params, entry, point, axis)));
   };
+  const int64_t line = params.line_points;
+  const auto down = [&](int64_t step) {
+    return place(params.points / 2 + least(line / 2, 8) + step, S::kAxes - 1)[0];
+  };
+  if (std::abs(down(0) - 2 * down(1) + down(2)) > 4) {
+    // Points that jump about soon read all of a small image, and so ask for the next one.
+    const int64_t values = params.channels * params.pixels,
+                  bytes = values * size_of(params.x.dtype);
+    if (bytes <= kSmallImageBytes) return {params.x_channel_last ? params.pixels : values};
+    if (bytes >= kLargeImageBytes) return {0, false, true};
+  }
+  const int64_t last_line = params.points / line - 1 - lines_ahead<S>(line) - kExtraLines;
+  if (last_line < 0) return {planner.ahead(), planner.has_flow()};
+  const int64_t middle = least(run.begin / line, last_line) * line + line / 2;
   // Whether a point is as far down the image as it is down the grid.
   const auto keeps_its_place = [&](int64_t point) {
     const float share = static_cast<float>(point) / params.points;

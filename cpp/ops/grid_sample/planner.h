@@ -18,8 +18,9 @@ constexpr int64_t lines_ahead(int64_t length) {
 
 // A guess at what later tiles will read.
 struct Lookahead {
-  int64_t pixels = 0;    // from a point's pixel to one of theirs
-  bool is_flow = false;  // each point reads near the pixel of its own number
+  int64_t pixels = 0;      // from a point's pixel to one of theirs
+  bool is_flow = false;    // each point reads near the pixel of its own number
+  bool jumps_far = false;  // from point to point, in a large image
 };
 
 template <class S>
@@ -94,6 +95,7 @@ class Planner {
   // At first, these are for a flow.
   int64_t ahead() const { return lookahead_.pixels; }
   bool has_flow() const { return lookahead_.is_flow; }
+  bool jumps_far() const { return lookahead_.jumps_far; }
   // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
   // flow bends. This is the pixel to ask for at `point`, or 0 for other grids.
   int64_t lead(int64_t point) const {

@@ -10,7 +10,8 @@ namespace jax_cann::JAX_CANN_ISA {
 // Touches no pixel that is not a tap, and no element past the `channels`.
 template <class S>
 __attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGrid<S>& grid,
-                                                 int64_t group, Range channels, const View y) {
+                                                 int64_t group, Range channels, const View& tile) {
+  const View y = tile.at(group * kLanes * tile.stride);
   Weights<S> plan;
   job.planner.plan_one(grid, group, plan);
   with_type(job.x.at(channels.begin, 0), [&](const auto* rows) {
@@ -47,7 +48,7 @@ class RowPlan {
   // A group's box, and where its values go.
   struct Step {
     Ints corner;
-    Ints later_corner;  // of a group that is kGroupsAhead further on
+    const Ints& later_corner;  // of a group that is kGroupsAhead further on
     Blend<S> blend;
     float* y;
     int64_t points;
@@ -57,23 +58,26 @@ class RowPlan {
   // ones. `sample_box(step)` tries each box first, and returns whether its values stand.
   template <int kGroupsAhead, class SampleBox>
   JAX_CANN_INLINE void sample(Range channels, const View y, SampleBox sample_box) const {
-    const auto* next = boxes_.begin();
+    // Copies, which no store can change.
+    const GroupSet listed = listed_;
+    const auto *next = boxes_.begin(), *const end = boxes_.end();
     for (const int64_t group : groups_) {
-      const View out = y.at(group * kLanes * y.stride);
-      if (listed_.contains(group)) {
-        const auto& later = next[least(kGroupsAhead, boxes_.end() - next - 1)];
+      if (__builtin_expect(listed.contains(group), true)) {
+        const auto& later = next[least(kGroupsAhead, end - next - 1)];
         const auto& box = *next++;
+        const View out = y.at(group * kLanes * y.stride);
         if constexpr (kHasBoxes<S>) {
           if (is_outside(box, job_.planner.axes(), grid_)) {
             fill_with_zeros(out, grid_.size_of(group), channels.size());
             continue;
           }
         }
-        if (is_box(box) && sample_box(Step{box.corner, later.corner, Blend<S>(box), out.data,
-                                           grid_.size_of(group)}))
+        if (__builtin_expect(is_box(box) && sample_box(Step{box.corner, later.corner, Blend<S>(box),
+                                                            out.data, grid_.size_of(group)}),
+                             true))
           continue;
       }
-      sample_tap_by_tap(job_, grid_, group, channels, out);
+      sample_tap_by_tap(job_, grid_, group, channels, View(y));
     }
   }
 

@@ -53,6 +53,17 @@ class RowTaps {
     for (const T* start : starts_) prefetch<Cache::kSecond>(start, offset);
   }
 
+  // Asks for both ends of each line of a group's boxes, in narrow rows.
+  JAX_CANN_INLINE void prefetch_boxes(Ints corner) const {
+    for (const int64_t offset : offsets_of(corner).of) {
+      JAX_CANN_UNROLL
+      for (int tap = 0; tap < S::kTaps; tap += S::kWidth) {
+        prefetch<Cache::kSecond>(starts_[tap], offset);
+        prefetch<Cache::kSecond>(starts_[tap + S::kWidth - 1], offset + 3);
+      }
+    }
+  }
+
   // Asks for the narrow rows that later tiles will read.
   JAX_CANN_INLINE void prefetch_ahead(const RowOffsets& offsets) const {
     JAX_CANN_UNROLL

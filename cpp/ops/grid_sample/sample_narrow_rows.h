@@ -1,24 +1,41 @@
 // Sampling a channels-last image of two to four channels, where a vector holds several points.
 #pragma once
 
+#include "ops/grid_sample/picks.h"
 #include "ops/grid_sample/row_plan.h"
 #include "ops/grid_sample/row_taps.h"
 #include "ops/grid_sample/windows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Each point stores a whole quad. What that spills into the next is overwritten when its turn
-// comes.
+// Quad q of values[k] is point 4 * q + k. Each point stores a whole quad. What that spills into the
+// next is overwritten when its turn comes.
+JAX_CANN_INLINE void put_quads(const Floats (&values)[4], float* y, int64_t stride) {
+  prefetch_run(y, kStreamAhead, 4 * kLanes);
+  JAX_CANN_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane, y += stride) {
+    const Floats& quads = values[lane % 4];
+    const int first = lane / 4 * 4;
+    write_as(y,
+             Vector<float, 4>{quads[first], quads[first + 1], quads[first + 2], quads[first + 3]});
+  }
+}
+
 template <class S, class T>
 __attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>& plan,
                                             const T* rows, const View y) {
   const RowTaps<S, T> taps(job.planner, rows, job.x);
   const Range channels = {0, job.params.channels};
   const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels.size());
-  plan.template sample<0>(channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
+  const bool jumps = job.planner.jumps_far();
+  plan.template sample<4>(channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
     if (!taps.can_read(step.corner)) return false;
     const RowOffsets offsets = taps.offsets_of(step.corner);
-    taps.prefetch_ahead(offsets);
+    if (__builtin_expect(jumps, false)) {
+      taps.prefetch_boxes(step.later_corner);
+    } else {
+      taps.prefetch_ahead(offsets);
+    }
     Floats sums[4];
     JAX_CANN_UNROLL
     for (int k = 0; k < 4; ++k) {
@@ -30,17 +47,37 @@ __attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>&
                               JAX_CANN_INLINE_LAMBDA { return spread_in_quads(weights, k); };
       sums[k] = step.blend.map(spread).of(fetch, k);
     }
-    float* out = step.y;
-    prefetch_run(out, kStreamAhead, 4 * kLanes);
-    JAX_CANN_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane, out += y.stride) {
-      const Floats& sum = sums[lane % 4];
-      const int first = lane / 4 * 4;
-      write_as(out, Vector<float, 4>{sum[first], sum[first + 1], sum[first + 2], sum[first + 3]});
-    }
+    put_quads(sums, step.y, y.stride);
     const Floats total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    return S::kWidth == 1 || !has_nan(keep_where(is_channel, total));
+    return !has_nan(keep_where(is_channel, total));
   });
+}
+
+template <class S, class T>
+__attribute__((noinline)) void pick_quads(const Job<S>& job, const TileGrid<S>& grid, const T* rows,
+                                          const View y) {
+  const Picks<S> picks(job.planner.axes(), grid);
+  const RowTaps<S, T> taps(job.planner, rows, job.x);
+  const int64_t count = ceil_div(grid.count(), kLanes);
+  float* out = y.data;
+  for (int64_t g = 0; g < count; ++g, out += kLanes * y.stride) {
+    const auto& group = picks.groups()[g];
+    // A point outside may have the last pixel, where no vector can be read.
+    const Ints pixel = group.pixel & group.is_inside;
+    if (__builtin_expect(!taps.can_read(pixel), false)) {
+      sample_tap_by_tap(job, grid, g, {0, job.params.channels}, View(y));
+      continue;
+    }
+    const RowOffsets offsets = taps.offsets_of(pixel);
+    taps.prefetch_ahead(offsets);
+    Floats values[4];
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const Floats is_inside = spread_in_quads(bits_as<Floats>(group.is_inside), k);
+      values[k] = keep_where(bits_as<Mask>(is_inside), taps.quads(0, offsets, k));
+    }
+    put_quads(values, out, y.stride);
+  }
 }
 
 template <int kChannels, int kPart>
@@ -86,15 +123,10 @@ __attribute__((noinline)) void sample_narrow_windows(const Planner<S>& planner,
 }
 
 template <class S>
-void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
+JAX_CANN_INLINE void blend_narrow_rows(const Job<S>& job, const TileGrid<S>& grid, const View out) {
   constexpr bool kUsesWindows = kHasWindows<S> && S::kWidth == 2;
   const Planner<S>& planner = job.planner;
   const int64_t channels = job.params.channels;
-  const Region tile = {{0, channels}, points};
-  alignas(Floats) float stage[4 * S::kTilePoints + kTileSlack];
-  const View out = may_spill ? rows_of(job.y, tile, stage, true) : staged_rows(job.y, tile, stage);
-
-  const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
   GroupSet planned = grid.groups();
   Windows<S> windows;
   // Four channels fill their quads already. Windows need rows with no gaps, and 32-bit offsets.
@@ -112,6 +144,20 @@ void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
       if (channels == 3) sample_narrow_windows<3>(planner, windows, rows, out.data);
     }
   });
+}
+
+template <class S>
+void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
+  const Region tile = {{0, job.params.channels}, points};
+  alignas(Floats) float stage[4 * S::kTilePoints + kTileSlack];
+  const View out = may_spill ? rows_of(job.y, tile, stage, true) : staged_rows(job.y, tile, stage);
+
+  const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
+  if constexpr (S::kWidth == 1) {
+    with_type(job.x.data, [&](const auto* rows) { pick_quads(job, grid, rows, out); });
+  } else {
+    blend_narrow_rows(job, grid, out);
+  }
   if (out.is_staged) write_rows(job.y, tile, stage, out.stride);
 }
 
