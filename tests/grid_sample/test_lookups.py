@@ -1,12 +1,22 @@
-"""Batches of few points in images of one channel, which the native kernels sample in stacks."""
+"""Batches of few points in each image, which the native kernels sample in stacks."""
+
+import functools
 
 import jax
 import numpy as np
 import pytest
 
+import jax_cann
 from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels
 from tests.grid_sample.test_unmasked_reads import sample
-from tests.support import assert_independent_of_threads, assert_same_bits, normal, uniform
+from tests.support import (
+    assert_independent_of_threads,
+    assert_native_agrees,
+    assert_same_bits,
+    normal,
+    uniform,
+    with_gradients,
+)
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -39,6 +49,38 @@ def test_holes_stay_in_their_own_image(count, sizes, points, dtype, interpolatio
     x[1::7] = np.nan
     pixels[2].flat[0] = np.nan
     assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+
+
+@pytest.mark.parametrize(
+    ("count", "channels", "points", "dtype", "interpolation", "to_last"),
+    [
+        (600, 2, 1, "float32", "bilinear", False),
+        (3, 19, 2, "float16", "bilinear", False),
+        (129, 5, 4, "float32", "nearest", False),
+        (41, 32, 12, "float32", "bilinear", False),
+        (41, 3, 9, "bfloat16", "bicubic", False),
+        (70, 19, 9, "float32", "bilinear", True),
+    ],
+)
+def test_several_channels(count, channels, points, dtype, interpolation, to_last):
+    @functools.partial(jax.jit, static_argnums=3)
+    def run(dy, x, pixels, lowering):
+        of = functools.partial(
+            jax_cann.grid_sample,
+            interpolation_mode=interpolation,
+            output_channel_last=to_last,
+            normalized=False,
+            lowering=lowering,
+        )
+        return with_gradients(of, dy, x, pixels)
+
+    x, dy = (
+        normal(0, (count, channels, 6, 7), dtype),
+        normal(2, (count, channels, 1, points), dtype),
+    )
+    x[1, 0] = dy[2, -1] = np.nan
+    dy = np.moveaxis(dy, 1, -1) if to_last else dy
+    assert_native_agrees(run, dy, x, scattered(count, (1, points), (6, 7)))
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])

@@ -29,14 +29,15 @@ void forward(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
-  for_each_run<S>(params, Reader{streams, 8, true}, workers, [](const Job<S>& job, Range run) {
-    if constexpr (S::kAxes == 2) {
-      const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
-      if (steepness != Steepness::kNone)
-        return Blocks<S>(job, steepness).sample(run, sample_run<S>);
-    }
-    in_strips(job, run, sample_run<S>);
-  });
+  for_each_run<S>(
+      params, Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
+        if constexpr (S::kAxes == 2) {
+          const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
+          if (steepness != Steepness::kNone)
+            return Blocks<S>(job, steepness).sample(run, sample_run<S>);
+        }
+        in_strips(job, run, sample_run<S>);
+      });
 }
 
 }  // namespace

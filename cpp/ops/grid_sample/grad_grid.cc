@@ -132,7 +132,7 @@ void grad_grid(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return grad_grid_from_cells(params, workers);
   }
-  for_each_run<S>(params, Reader{false, 32, false}, workers,
+  for_each_run<S>(params, Reader{false, false, 32, false}, workers,
                   [](const Job<S>& job, Range run) { in_strips(job, run, gradient_of_run<S>); });
 }
 

@@ -11,7 +11,8 @@ namespace jax_cann::JAX_CANN_ISA {
 
 // What differs between the two kernels.
 struct Reader {
-  bool streams;             // its writes to y
+  bool writes_y;            // else it reads y
+  bool streams;             // those writes
   int64_t volume_channels;  // from this many on, it reads any trilinear grid faster channels last
   bool has_blocks;          // for steep grids
 };
@@ -37,11 +38,15 @@ double coherence(const GridSample& params, const Planner<S>& planner) {
 
 template <class S>
 bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
-  constexpr int64_t kLargestImageBytes = int64_t{64} << 20;
+  constexpr int64_t kSmallImageBytes = 64 << 10, kLargestImageBytes = 64 << 20;
   const int64_t channels = params.channels, pixel_bytes = round_up(channels, 4) * sizeof(float);
   const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
   if (params.x_channel_last || channels < 3 || reads < params.pixels) return false;
   if (pixel_bytes > kLargestImageBytes / params.pixels) return false;
+  // A few taps are cheap to gather from planes in or near the first-level cache.
+  if (S::kTaps <= 4 && pixel_bytes * params.pixels <= kSmallImageBytes &&
+      reads < 6.0 * params.pixels)
+    return false;
   if (reader.has_blocks && steepness_of<S>(params, planner.axes(), 0) != Steepness::kNone)
     return false;
   // A few channels gain only where nearly every point misses the caches, as down a large image.

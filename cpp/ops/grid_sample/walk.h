@@ -32,6 +32,39 @@ inline Image y_of(const GridSample& params, int64_t entry, bool streams = false)
                   params.y_channel_last, streams);
 }
 
+// Calls `body(job, points)` on the tile of each stack of `each` entries.
+template <class S, class Body>
+void for_each_stack(const GridSample& params, Planner<S> planner, int64_t each,
+                    double cycles_per_entry, Reader reader, const Workers& workers,
+                    const Body& body) {
+  const int64_t channels = params.channels, points = params.points;
+  // A tile needs each channel of y in one piece.
+  const bool is_staged = channels > 1 && !params.y_channel_last;
+  constexpr int64_t kStride = S::kTilePoints + kLanes;
+  planner.look_ahead({});
+  const Range all = {0, params.x_batch.entries()};
+  workers.for_ranges(ceil_div(all.end, each), each * cycles_per_entry, [&](Range stacks) {
+    const Scratch memory(is_staged ? (channels * kStride + kTileSlack) * sizeof(float) : 0);
+    float* const stage = memory.as<float>();
+    // For `copy`, each plane of an entry is a row.
+    const auto copy_each = [&](Range entries, auto copy) {
+      for (int64_t i = 0; i < entries.size(); ++i) {
+        copy({y_of(params, entries.begin + i).data, 1, points}, {{0, points}, {0, channels}},
+             stage + i * points, kStride);
+      }
+    };
+    for_each_piece(all.from(stacks.begin * each, stacks.size() * each), each, [&](Range entries) {
+      const Image x = image_of(params.x, entries.begin, channels, params.pixels, false);
+      const Image y = is_staged ? Image{{stage, DType::kFloat32}, kStride, 1}
+                                : y_of(params, entries.begin, reader.streams);
+      if (is_staged && !reader.writes_y) copy_each(entries, read_rows);
+      body(Job<S>{params, planner, entries.begin, Source{x, 0}, y},
+           Range{0, entries.size() * points});
+      if (is_staged && reader.writes_y) copy_each(entries, write_rows);
+    });
+  });
+}
+
 // Calls `body(job, points)` on runs of whole tiles that cover the batch.
 template <class S, class Body>
 void for_each_run(const GridSample& params, Reader reader, const Workers& workers,
@@ -42,6 +75,9 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const int64_t tiles = ceil_div(params.points, S::kTilePoints);
   const double cycles_per_tile =
       least(params.points, S::kTilePoints) * (4 + 0.3 * S::kTaps * (channels + 1));
+
+  if (const int64_t each = entries_per_stack<S>(params); each > 1)
+    return for_each_stack(params, planner, each, cycles_per_tile, reader, workers, body);
 
   const int64_t lead = crops_ahead<S>(params);
   const auto walk = [&](Range slab, auto source_of) {
@@ -68,17 +104,6 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const auto given = [&](int64_t image) {
     return image_of(params.x, image, channels, pixels, params.x_channel_last);
   };
-
-  if (const int64_t each = entries_per_stack<S>(params); each > 1) {
-    Planner<S> still = planner;
-    still.look_ahead({});
-    return workers.for_each(ceil_div(images, each), each * cycles_per_tile, [&](int64_t stack) {
-      const Range entries = Range{0, images}.from(stack * each, each);
-      body(Job<S>{params, still, entries.begin, Source{given(entries.begin), 0},
-                  y_of(params, entries.begin, reader.streams)},
-           Range{0, entries.size() * params.points});
-    });
-  }
 
   if (!is_worth_repacking(params, planner, reader)) {
     const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
