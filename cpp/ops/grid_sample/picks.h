@@ -1,4 +1,4 @@
-// The plan of a tile of nearest points in one plane. Each picks one pixel, and needs no weights.
+// The plan of a tile of nearest points. Each picks one pixel, and needs no weights.
 #pragma once
 
 #include "ops/grid_sample/planner.h"
