@@ -145,6 +145,13 @@ JAX_CANN_INLINE void unzip(Floats (&v)[4]) {
   for (Floats& member : v) member = shuffle<collected_from_quads>(member, member);
 }
 
+JAX_CANN_INLINE void load_unzipped(const float* tuples, Floats (&v)[4]) {
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k)
+    v[k] = join_quads([&](int quad) JAX_CANN_INLINE_LAMBDA { return tuples + 4 * (4 * quad + k); });
+  transpose_quads(v);
+}
+
 // Transposes kLanes vectors.
 JAX_CANN_INLINE void transpose(Floats (&v)[kLanes]) {
   constexpr int kQuads = kLanes / 4;

@@ -7,7 +7,7 @@
 namespace jax_cann::JAX_CANN_ISA {
 
 // A group's weights, in the form that costs each channel least: one for each tap, or for bicubic,
-// whose taps outnumber the registers, one for each row and each column. A nearest tap has a mask.
+// whose taps outnumber the registers, one for each row and each column.
 template <class S>
 class Blend {
  public:
@@ -17,7 +17,6 @@ class Blend {
     Floats weight[S::kAxes][S::kWidth] = {};
     box.weigh(weight);
     combine(weight);
-    if constexpr (S::kWidth == 1) taps_[0] = bits_as<Floats>(box.fade != 0);
   }
 
   // The same blend with the lanes of each weight moved by `move(weights)`.
@@ -53,9 +52,7 @@ class Blend {
     Floats sum = {}, row_sum = {};
     fetch(plane, [&](int tap, Floats values) JAX_CANN_INLINE_LAMBDA {
       if (pixels) values = zero_outside(pixels[tap], values);
-      if constexpr (S::kWidth == 1) {
-        sum = keep_where(bits_as<Mask>(taps_[0]), values);
-      } else if constexpr (S::kWidth == 2) {
+      if constexpr (S::kWidth == 2) {
         sum = mul_add(values, taps_[tap], sum);
       } else {
         row_sum = tap % 4 == 0 ? values * columns_[0] : mul_add(values, columns_[tap % 4], row_sum);
@@ -69,10 +66,6 @@ class Blend {
   Blend() {}
 
   JAX_CANN_INLINE void combine(const Floats (&weight)[S::kAxes][S::kWidth]) {
-    if constexpr (S::kWidth == 1) {
-      taps_[0] = bits_as<Floats>(splat(-1));
-      return;
-    }
     JAX_CANN_UNROLL
     for (int k = 0; k < S::kWidth; ++k) columns_[k] = weight[0][k];
     JAX_CANN_UNROLL

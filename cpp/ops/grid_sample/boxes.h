@@ -1,8 +1,8 @@
-// A short way to nearest and linear taps, which treats edges like the interior. Each point is moved
-// into the image and reads the box of pixels there. With zero padding, its value then fades with
-// the distance that it was moved.
+// A short way to linear taps, which treats edges like the interior. Each point is moved into the
+// image and reads the box of pixels there. With zero padding, its value then fades with the
+// distance that it was moved.
 //
-// So a linear point at an edge may read a pixel that is no tap of it, with a weight of 0. That is
+// So a point at an edge may read a pixel that is no tap of it, with a weight of 0. That is
 // right only for finite values: where a result comes out NaN, the Planner must make it again. Its
 // box is the same one.
 #pragma once
@@ -12,7 +12,7 @@
 namespace jax_cann::JAX_CANN_ISA {
 
 template <class S>
-constexpr bool kHasBoxes = S::kWidth <= 2;
+constexpr bool kHasBoxes = S::kWidth == 2;
 
 // A box along one axis.
 struct Side {
@@ -24,26 +24,19 @@ struct Side {
   Mask is_whole = splat(-1);  // not across the seam of a panorama
 };
 
-template <int kWidth>
 JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
   Side side;
-  if constexpr (kWidth == 1) {
-    const Nearest nearest = nearest_to(axis, coordinate);
-    side.start = nearest.index;
-    side.fade = keep_where(nearest.is_inside, side.fade);
-    return side;
-  }
   if (axis.padding == Padding::kWrap) {
-    const AxisTaps<kWidth> taps = locate_wrapped<kWidth>(axis, coordinate);
+    const AxisTaps<2> taps = locate_wrapped<2>(axis, coordinate);
     side.start = taps.index[0];
-    side.fraction = taps.weight[kWidth - 1];
+    side.fraction = taps.weight[1];
     side.rate = taps.rate;
-    side.is_whole = taps.index[kWidth - 1] >= side.start;
+    side.is_whole = taps.index[1] >= side.start;
     return side;
   }
   const bool fades = axis.padding == Padding::kZeros;
   const Position position = fades ? Position{to_pixel(axis, coordinate), splat(axis.scale)}
-                                  : position_of<kWidth>(axis, coordinate);
+                                  : position_of<2>(axis, coordinate);
   const Floats pixel = position.pixel;
   const Floats inside = fades ? clamp(pixel, Floats{}, splat(axis.last)) : pixel;
   side.start = to_ints(min(inside, splat(axis.last_pair)));
@@ -65,7 +58,7 @@ struct Box {
 
   Ints corner;
   Floats fade;
-  Floats fraction[S::kWidth == 1 ? 1 : S::kAxes];
+  Floats fraction[S::kAxes];
   uint32_t first;  // the group's first point in the tile
 
   JAX_CANN_INLINE void keep(const Side (&sides)[S::kAxes]) {
@@ -73,18 +66,16 @@ struct Box {
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       if (axis > 0) product *= sides[axis].fade;
-      if constexpr (S::kWidth == 2) fraction[axis] = sides[axis].fraction;
+      fraction[axis] = sides[axis].fraction;
     }
     fade = product;
   }
 
   JAX_CANN_INLINE void weigh(Floats (&weights)[S::kAxes][S::kWidth]) const {
-    if constexpr (S::kWidth == 2) {
-      JAX_CANN_UNROLL
-      for (int axis = 0; axis < S::kAxes; ++axis) {
-        weights[axis][1] = axis == 0 ? fade * fraction[0] : fraction[axis];
-        weights[axis][0] = (axis == 0 ? fade : splat(1.0f)) - weights[axis][1];
-      }
+    JAX_CANN_UNROLL
+    for (int axis = 0; axis < S::kAxes; ++axis) {
+      weights[axis][1] = axis == 0 ? fade * fraction[0] : fraction[axis];
+      weights[axis][0] = (axis == 0 ? fade : splat(1.0f)) - weights[axis][1];
     }
   }
 };
@@ -161,7 +152,7 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
       Mask is_whole = splat(-1);
       JAX_CANN_UNROLL
       for (int i = 0; i < S::kAxes; ++i) {
-        sides[i] = side_of<S::kWidth>(axes[i], point[i]);
+        sides[i] = side_of(axes[i], point[i]);
         corner += i == 0 ? sides[i].start : sides[i].start * axes[i].stride;
         is_whole &= sides[i].is_whole;
       }

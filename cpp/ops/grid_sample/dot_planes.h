@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/grid_sample/passes.h"
-#include "ops/grid_sample/planar_plan.h"
 #include "ops/grid_sample/slopes.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -25,9 +24,6 @@ JAX_CANN_INLINE void add_dots(const P& pass, bool is_first_pass, int64_t first, 
   JAX_CANN_UNROLL
   for (int tap = 0; tap < S::kTaps; ++tap) dots[tap] = sums[tap];
 }
-
-template <class S>
-using SlopePlan = PlanarPlan<S, SlopedBox<S>, Slopes<S>>;
 
 template <class S, class P>
 __attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,

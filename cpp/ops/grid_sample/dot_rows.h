@@ -1,8 +1,9 @@
-// Each tap's dot product with dy, in a channels-last image: each lane is a channel.
+// Each tap's dot product with dy, in a channels-last image of over four channels: each lane is a
+// channel.
 #pragma once
 
-#include "ops/grid_sample/row_taps.h"
 #include "ops/grid_sample/slopes.h"
+#include "ops/grid_sample/walk.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -98,38 +99,6 @@ __attribute__((noinline)) void dot_rows(const Slopes<S>* groups, int64_t points,
   }
 }
 
-template <class S, class T>
-void dot_narrow_rows(const Planner<S>& planner, const Slopes<S>* groups, int64_t points,
-                     const T* rows, const Source& x, int64_t channels, const View dy,
-                     Dots<S>* dots) {
-  const RowTaps<S, T> taps(planner, rows, x);
-  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels);
-  for (int64_t first = 0; first < points; first += kLanes, ++groups, ++dots) {
-    const float* source = dy.data + first * dy.stride;
-    if (!groups->is_box() || !taps.can_read(groups->corner)) {
-      dot_rows<1>(groups, least(points - first, kLanes), rows, x, channels,
-                  dy.at(first * dy.stride), dots);
-      continue;
-    }
-    Floats upstream[4];
-    JAX_CANN_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      upstream[k] = join_quads(
-          [&](int quad) JAX_CANN_INLINE_LAMBDA { return source + (4 * quad + k) * dy.stride; });
-    }
-    const RowOffsets offsets = taps.offsets_of(groups->corner);
-    taps.prefetch_ahead(offsets);
-    JAX_CANN_UNROLL_SOME
-    for (int tap = 0; tap < S::kTaps; ++tap) {
-      Floats products[4];
-      JAX_CANN_UNROLL
-      for (int k = 0; k < 4; ++k)
-        products[k] = keep_where(is_channel, taps.quads(tap, offsets, k) * upstream[k]);
-      (*dots)[tap] = sum_quads(products);
-    }
-  }
-}
-
 template <class S>
 void dots_from_rows(const Job<S>& job, const Slopes<S>* groups, Range points, Dots<S>* dots) {
   const Source& x = job.x;
@@ -137,13 +106,9 @@ void dots_from_rows(const Job<S>& job, const Slopes<S>* groups, Range points, Do
   for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range piece) {
     const Region part = {piece, points};
     const int64_t channels = piece.size(), vectors = ceil_div(channels, kLanes);
-    // Narrow rows are read by whole groups.
-    const int64_t width = has_narrow_rows(x) ? 4 * kLanes : vectors * kLanes;
-    const View dy = rows_to_read(job.y, job.params.points, part, width, stage,
+    const View dy = rows_to_read(job.y, job.params.points, part, vectors * kLanes, stage,
                                  staged_rows(job.y, part, stage).stride);
     with_type(x.at(piece.begin, 0), [&](const auto* rows) {
-      if (has_narrow_rows(x))
-        return dot_narrow_rows(job.planner, groups, points.size(), rows, x, channels, dy, dots);
       if (vectors == 1) return dot_rows<1>(groups, points.size(), rows, x, channels, dy, dots);
       if (vectors == 2) return dot_rows<2>(groups, points.size(), rows, x, channels, dy, dots);
       dot_rows<0>(groups, points.size(), rows, x, channels, dy, dots);

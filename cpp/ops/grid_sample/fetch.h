@@ -11,11 +11,12 @@ JAX_CANN_INLINE Floats zero_outside(Ints pixel, Floats value) {
 
 // A box's corners as scalars, which stay in registers from channel to channel.
 struct Corners {
-  JAX_CANN_INLINE explicit Corners(const Ints& corner) {
+  JAX_CANN_INLINE explicit Corners(const uint32_t* corners) {
     JAX_CANN_UNROLL
-    for (int lane = 0; lane < kLanes; ++lane)
-      pixel[lane] = reinterpret_cast<const uint32_t*>(&corner)[lane];
+    for (int lane = 0; lane < kLanes; ++lane) pixel[lane] = corners[lane];
   }
+  JAX_CANN_INLINE explicit Corners(const Ints& corner)
+      : Corners(reinterpret_cast<const uint32_t*>(&corner)) {}
 
   // Or the compiler scales them ahead of the loop over channels, where addressing does it for free.
   JAX_CANN_INLINE void hide() {
@@ -104,7 +105,7 @@ template <class S, class Body>
 JAX_CANN_INLINE void with_fetcher(const Planner<S>& planner, const Footprint<S>& footprint,
                                   Body body) {
   if (footprint.is_box()) return body(BoxFetcher<S>(planner, footprint.corner));
-  // The seam of a panorama, an image narrower than the stencil, or an unfolded bicubic edge.
+  // The seam of a panorama, or an image narrower than the stencil.
   body([&](const auto* plane, auto use) JAX_CANN_INLINE_LAMBDA {
     Floats values[S::kTaps];
     gather_taps(footprint.pixel, S::kTaps, plane, values);

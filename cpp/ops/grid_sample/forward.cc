@@ -2,6 +2,7 @@
 #include "ops/grid_sample/blocks.h"
 #include "ops/grid_sample/sample_cells.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
+#include "ops/grid_sample/sample_picked_rows.h"
 #include "ops/grid_sample/sample_picks.h"
 #include "ops/grid_sample/sample_planes.h"
 #include "ops/grid_sample/sample_rows.h"
@@ -11,12 +12,17 @@ namespace {
 
 template <class S>
 void sample_run(const Job<S>& job, Range run) {
-  using Tile = std::conditional_t<S::kWidth == 1, NearestTile<S>, ValueTile<S>>;
+  constexpr bool kIsNearest = S::kWidth == 1;
+  using Tile = std::conditional_t<kIsNearest, NearestTile<S>, ValueTile<S>>;
   if (job.x.is_planar()) return for_each_pass<S, Tile>(job, run);
   for_each_piece(run, S::kTilePoints, [&](Range points) {
     const bool may_spill = points.end + kLanes <= run.end;
-    has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points, may_spill)
-                           : tile_from_wide_rows(job, points, may_spill);
+    if constexpr (kIsNearest) {
+      tile_from_picked_rows(job, points, may_spill);
+    } else {
+      has_narrow_rows(job.x) ? tile_from_narrow_rows(job, points, may_spill)
+                             : tile_from_wide_rows(job, points, may_spill);
+    }
   });
 }
 

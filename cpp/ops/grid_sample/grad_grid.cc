@@ -1,6 +1,7 @@
 // The gradient in the grid. Each tap first gets its dot product with dy over the channels, so the
 // slopes are applied once per point, not once per channel.
 #include "ops/grid_sample/dot_cells.h"
+#include "ops/grid_sample/dot_narrow_rows.h"
 #include "ops/grid_sample/dot_planes.h"
 #include "ops/grid_sample/dot_rows.h"
 #include "ops/grid_sample/strips.h"
@@ -77,7 +78,8 @@ class GradientTile {
   JAX_CANN_INLINE GradientTile(const Job<S>& job, Range points) : plan_(job, points) {}
 
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
-    dots_from_planes(job, plan_, channels, dots_);
+    job.x.is_planar() ? dots_from_planes(job, plan_, channels, dots_)
+                      : dots_from_narrow_rows(job, plan_, dots_);
     if (channels.end < job.params.channels) return;
     write_gradient<S>(job.params, job.entry, plan_.points, plan_.grid.is_whole_vectors(),
                       [&](float* out) {
@@ -94,7 +96,7 @@ class GradientTile {
 };
 
 template <class S>
-void tile_from_rows(const Job<S>& job, Range points) {
+void tile_from_wide_rows(const Job<S>& job, Range points) {
   const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
   Slopes<S> groups[S::kTileGroups];
   job.planner.plan(grid, grid.groups(), groups);
@@ -107,8 +109,9 @@ void tile_from_rows(const Job<S>& job, Range points) {
 
 template <class S>
 void gradient_of_run(const Job<S>& job, Range run) {
-  if (job.x.is_planar()) return for_each_pass<S, GradientTile<S>>(job, run);
-  for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_rows(job, points); });
+  if (job.x.is_planar() || has_narrow_rows(job.x))
+    return for_each_pass<S, GradientTile<S>>(job, run);
+  for_each_piece(run, S::kTilePoints, [&](Range points) { tile_from_wide_rows(job, points); });
 }
 
 void grad_grid_from_cells(const GridSample& params, const Workers& workers) {

@@ -7,7 +7,7 @@ namespace jax_cann::JAX_CANN_ISA {
 
 struct LinearBoxes {
   JAX_CANN_INLINE LinearBoxes(const Axes<Stencil<2, 2>>& axes, const Floats (&point)[2])
-      : x(side_of<2>(axes[0], point[0])), y(side_of<2>(axes[1], point[1])) {}
+      : x(side_of(axes[0], point[0])), y(side_of(axes[1], point[1])) {}
 
   JAX_CANN_INLINE Ints start(int i) const { return i == 0 ? x.start : y.start; }
   // As boxes, a group that lies outside the image is skipped.

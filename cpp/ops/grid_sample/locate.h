@@ -12,6 +12,7 @@ struct AxisTaps {
   Floats weight[kWidth];
   Floats slope[kWidth];  // the weight's derivative in the pixel; the slopes add up to 0
   Floats rate;
+  Mask swaps_ends = {};  // see `fold_into_box`
 };
 
 // The integer part of a position. Border and reflection never start past the last pixel.
@@ -155,8 +156,8 @@ JAX_CANN_INLINE Nearest nearest_to(const Axis& axis, Floats coordinate) {
   return {index, has_zeros ? index == whole : splat(-1)};
 }
 
-// Padding repeats or drops bicubic taps at an edge. This gives their weights to the four neighbours
-// from `start` on, which can be fetched together. Slopes are left behind.
+// Padding repeats or drops bicubic taps at an edge. This gives their weights and slopes to the four
+// neighbours from `start` on, which can be fetched together.
 JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   const AxisTaps<4> given = taps;
   Ints pixels[4];
@@ -165,14 +166,16 @@ JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   JAX_CANN_UNROLL
   for (int slot = 0; slot < 4; ++slot) {
     taps.index[slot] = start + slot;
-    Floats weight = {};
+    Floats weight = {}, slope = {};
     Mask is_read = {};
     JAX_CANN_UNROLL
     for (int k = 0; k < 4; ++k) {
       weight += keep_where(pixels[k] == taps.index[slot], given.weight[k]);
+      slope += keep_where(pixels[k] == taps.index[slot], given.slope[k]);
       is_read |= pixels[k] == taps.index[slot];
     }
     taps.weight[slot] = weight;
+    taps.slope[slot] = slope;
     taps.outside[slot] = ~is_read;
   }
 }
@@ -181,6 +184,10 @@ JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
   if (axis.size < 4 || axis.padding == Padding::kWrap) return;
   const Ints lowest = min(min(taps.index[0], taps.index[1]), min(taps.index[2], taps.index[3]));
   fold_into_box(min(lowest, splat(axis.size - 4)), taps);
+  // Slopes apply to differences from the first tap. That must be one that is read, or with zero
+  // padding one that stands for those dropped. Where it is not, the last tap takes its place.
+  taps.swaps_ends = taps.outside[axis.padding == Padding::kZeros ? 3 : 0];
+  taps.slope[3] = taps.swaps_ends ? taps.slope[0] : taps.slope[3];
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -6,14 +6,15 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+// A group's plan.
+struct Pick {
+  Ints pixel;  // in the image, even for a point that is not
+  Mask is_inside;
+};
+
 template <class S>
 class Picks {
  public:
-  struct Group {
-    Ints pixel;  // in the image, even for a point that is not
-    Mask is_inside;
-  };
-
   JAX_CANN_INLINE Picks(const Axes<S>& axes, const TileGrid<S>& grid) {
     with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
       find<decltype(padding)::value>(axes, grid);
@@ -21,19 +22,19 @@ class Picks {
   }
 
   JAX_CANN_INLINE void move_up(const Stack& stack, const TileGrid<S>& grid) {
-    Group* group = groups_;
+    Pick* group = groups_;
     grid.for_each_first([&](int64_t first)
                             JAX_CANN_INLINE_LAMBDA { group++->pixel += stack.starts(first); });
   }
 
-  const Group* groups() const { return groups_; }
+  const Pick* groups() const { return groups_; }
 
  private:
   template <Padding kPadding>
   __attribute__((noinline)) void find(const Axes<S>& given, const TileGrid<S>& grid) {
     const Axes<S> axes = padded<kPadding>(given);
     const float* const coordinates = grid.coordinates();
-    Group* group = groups_;
+    Pick* group = groups_;
     grid.for_each_first([&](int64_t first) JAX_CANN_INLINE_LAMBDA {
       Floats point[S::kAxes];
       read_group<S>(coordinates + first * S::kAxes, point);
@@ -50,7 +51,7 @@ class Picks {
     });
   }
 
-  Group groups_[S::kTileGroups];
+  Pick groups_[S::kTileGroups];
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -85,7 +85,6 @@ struct Factors : Footprint<S> {
   Floats weight[S::kAxes][S::kWidth];
 
   JAX_CANN_INLINE void weigh(const AxisTaps<S::kWidth> (&taps)[S::kAxes]) {
-    if constexpr (S::kWidth == 1) return;
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       JAX_CANN_UNROLL
@@ -100,11 +99,13 @@ struct Slopes : Footprint<S> {
   Floats weight[S::kAxes][S::kWidth];
   Floats slope[S::kAxes][S::kWidth];
   Floats rate[S::kAxes];
+  Mask swaps_ends[S::kAxes];  // bicubic only
 
   JAX_CANN_INLINE void weigh(const AxisTaps<S::kWidth> (&taps)[S::kAxes]) {
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       rate[axis] = taps[axis].rate;
+      if constexpr (S::kWidth == 4) swaps_ends[axis] = taps[axis].swaps_ends;
       JAX_CANN_UNROLL
       for (int k = 0; k < S::kWidth; ++k) {
         weight[axis][k] = taps[axis].weight[k];

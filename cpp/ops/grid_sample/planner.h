@@ -127,7 +127,8 @@ class Planner {
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
-      if constexpr (S::kWidth == 4 && kForPlanes) fold_into_box(axes[axis], taps[axis]);
+      if constexpr (S::kWidth == 4 && !std::is_same_v<Group, Weights<S>>)
+        fold_into_box(axes[axis], taps[axis]);
     }
     place(axes, taps, group);
     group.weigh(taps);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ops/grid_sample/blend.h"
-#include "ops/grid_sample/walk.h"
+#include "ops/grid_sample/row_taps.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -23,7 +23,7 @@ __attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGr
           if (pixel < 0) continue;
           const Floats values =
               load_first(rows + pixel * job.x.point_stride + piece.begin, piece.size());
-          sum = S::kTaps == 1 ? values : mul_add(values, splat(plan.weight[tap][lane]), sum);
+          sum = mul_add(values, splat(plan.weight[tap][lane]), sum);
         }
         store_first(y.data + lane * y.stride + piece.begin, sum, piece.size());
       });
@@ -39,16 +39,16 @@ class RowPlan {
     if constexpr (kHasBoxes<S>) {
       listed_ = boxes_.take(job.planner.axes(), grid, groups);
     } else {
-      Factors<S>* box = boxes_.begin();
-      for (const int64_t group : groups) job.planner.plan_one(grid, group, *box++);
-      boxes_.end_at(box);
+      // With no windows, `groups` are all of them.
+      job.planner.plan(grid, groups, boxes_.begin());
+      boxes_.end_at(boxes_.begin() + ceil_div(grid.count(), kLanes));
     }
   }
 
   // A group's box, and where its values go.
   struct Step {
-    Ints corner;
-    const Ints& later_corner;  // of a group that is kGroupsAhead further on
+    const RowOffsets& offsets;
+    const RowOffsets& later;  // of a group that is kAhead further on
     Blend<S> blend;
     float* y;
     int64_t points;
@@ -56,15 +56,23 @@ class RowPlan {
 
   // Fills these channels of y in the order of the points, so that a store may spill into later
   // ones. `sample_box(step)` tries each box first, and returns whether its values stand.
-  template <int kGroupsAhead, class SampleBox>
-  JAX_CANN_INLINE void sample(Range channels, const View y, SampleBox sample_box) const {
-    // Copies, which no store can change.
+  template <int kAhead, class T, class SampleBox>
+  JAX_CANN_INLINE void sample(const RowTaps<S, T>& taps, Range channels, const View y,
+                              SampleBox sample_box) const {
+    // Found in the loop below, these would hold up each group's first loads.
+    RowOffsets offsets[S::kTileGroups + kAhead];
+    RowOffsets* offset = offsets;
+    for (const auto& box : boxes_) taps.find_offsets(box.corner, *offset++);
+    for (int i = 0; i < kAhead; ++i) offset[i] = {};
+
+    // A copy, which no store can change.
     const GroupSet listed = listed_;
-    const auto *next = boxes_.begin(), *const end = boxes_.end();
+    const auto* next = boxes_.begin();
+    offset = offsets;
     for (const int64_t group : groups_) {
       if (__builtin_expect(listed.contains(group), true)) {
-        const auto& later = next[least(kGroupsAhead, end - next - 1)];
         const auto& box = *next++;
+        const RowOffsets* const own = offset++;
         const View out = y.at(group * kLanes * y.stride);
         if constexpr (kHasBoxes<S>) {
           if (is_outside(box, job_.planner.axes(), grid_)) {
@@ -72,8 +80,9 @@ class RowPlan {
             continue;
           }
         }
-        if (__builtin_expect(is_box(box) && sample_box(Step{box.corner, later.corner, Blend<S>(box),
-                                                            out.data, grid_.size_of(group)}),
+        if (__builtin_expect(is_box(box) && taps.can_read(box.corner) &&
+                                 sample_box(Step{*own, own[kAhead], Blend<S>(box), out.data,
+                                                 grid_.size_of(group)}),
                              true))
           continue;
       }

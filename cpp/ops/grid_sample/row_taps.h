@@ -21,6 +21,7 @@ class RowTaps {
       : stride_(static_cast<uint32_t>(x.point_stride)), ahead_(planner.ahead() * x.point_stride) {
     // An image of one column is its own neighbour.
     const int64_t step = planner.axes()[0].size > 1;
+    step_ = step * x.point_stride;
     int64_t pixel = 0;
     JAX_CANN_UNROLL
     for (int tap = 0; tap < S::kTaps; ++tap) {
@@ -34,9 +35,12 @@ class RowTaps {
 
   JAX_CANN_INLINE bool can_read(Ints corner) const { return all(corner < limit_); }
 
+  JAX_CANN_INLINE void find_offsets(Ints corner, RowOffsets& offsets) const {
+    write_as(&offsets, bits_as<Words>(corner) * stride_);
+  }
   JAX_CANN_INLINE RowOffsets offsets_of(Ints corner) const {
     RowOffsets offsets;
-    write_as(&offsets, bits_as<Words>(corner) * stride_);
+    find_offsets(corner, offsets);
     asm("" : "+m"(offsets));  // Loads are cheaper than moves out of the vector.
     return offsets;
   }
@@ -45,17 +49,45 @@ class RowTaps {
   template <class Use>
   JAX_CANN_INLINE void operator()(int64_t offset, Use use) const {
     JAX_CANN_UNROLL
-    for (int tap = 0; tap < S::kTaps; ++tap) use(tap, load(starts_[tap] + offset));
+    for (int tap = 0; tap < S::kTaps; tap += S::kWidth) {
+      const T* const line = line_of(tap, offset);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < S::kWidth; ++k)
+        use(tap + k, load(kIsBicubic ? line + k * step_ : starts_[tap + k] + offset));
+    }
   }
 
-  JAX_CANN_INLINE void prefetch_all(int64_t offset) const {
+  // The same for narrow rows. Quad q of the values is of point 4 * q + first_point, and lanes past
+  // the channels are arbitrary.
+  template <class Use>
+  JAX_CANN_INLINE void fetch_quads(const RowOffsets& offsets, int first_point, Use use) const {
     JAX_CANN_UNROLL
-    for (const T* start : starts_) prefetch<Cache::kSecond>(start, offset);
+    for (int tap = 0; tap < S::kTaps; tap += S::kWidth) {
+      const T* lines[kLanes / 4];
+      JAX_CANN_UNROLL
+      for (int q = 0; q < kLanes / 4; ++q) lines[q] = line_of(tap, offsets.of[4 * q + first_point]);
+      JAX_CANN_UNROLL
+      for (int k = 0; k < S::kWidth; ++k) {
+        use(tap + k, load_quads([&](int q) JAX_CANN_INLINE_LAMBDA {
+              return kIsBicubic ? lines[q] + k * step_
+                                : starts_[tap + k] + offsets.of[4 * q + first_point];
+            }));
+      }
+    }
+  }
+
+  // Of a bicubic box, the corners are enough: most of its other taps are some neighbour's corners.
+  JAX_CANN_INLINE void prefetch_taps(int64_t offset) const {
+    JAX_CANN_UNROLL
+    for (int tap = 0; tap < S::kTaps; ++tap) {
+      if (!kIsBicubic || (S::place(tap, 0) % 3 == 0 && S::place(tap, 1) % 3 == 0))
+        prefetch<Cache::kSecond>(starts_[tap], offset);
+    }
   }
 
   // Asks for both ends of each line of a group's boxes, in narrow rows.
-  JAX_CANN_INLINE void prefetch_boxes(Ints corner) const {
-    for (const int64_t offset : offsets_of(corner).of) {
+  JAX_CANN_INLINE void prefetch_boxes(const RowOffsets& offsets) const {
+    for (const int64_t offset : offsets.of) {
       JAX_CANN_UNROLL
       for (int tap = 0; tap < S::kTaps; tap += S::kWidth) {
         prefetch<Cache::kSecond>(starts_[tap], offset);
@@ -72,16 +104,23 @@ class RowTaps {
     }
   }
 
-  // Quad q of the result is that tap of point 4 * q + k. Lanes past the channels are arbitrary.
-  JAX_CANN_INLINE Floats quads(int tap, const RowOffsets& offsets, int k) const {
-    return load_quads(
-        [&](int quad) JAX_CANN_INLINE_LAMBDA { return starts_[tap] + offsets.of[4 * quad + k]; });
-  }
+  const T* start(int tap) const { return starts_[tap]; }
 
  private:
+  // A pointer for each of so many taps would not fit the registers, so they share one for each
+  // line.
+  static constexpr bool kIsBicubic = S::kWidth == 4;
+
+  JAX_CANN_INLINE const T* line_of(int first_tap, int64_t offset) const {
+    const T* line = starts_[first_tap] + offset;
+    if constexpr (kIsBicubic) asm("" : "+r"(line));
+    return line;
+  }
+
   const T* starts_[S::kTaps];
   uint32_t stride_;
   int64_t ahead_;
+  int64_t step_;
   // Below this corner, a vector at a box's last tap is inside the array, at a 32-bit offset.
   int32_t limit_;
 };

@@ -3,7 +3,7 @@
 
 #include "ops/grid_sample/blend.h"
 #include "ops/grid_sample/passes.h"
-#include "ops/grid_sample/planar_plan.h"
+#include "ops/grid_sample/point_plan.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -59,7 +59,7 @@ __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Til
     pass.for_each_plane(box.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       const Floats value = blend.of(fetch, plane);
       store(y, value);
-      if constexpr (S::kWidth == 2) total += value;
+      total += value;
     });
   }
   return !has_nan(total);
@@ -95,8 +95,8 @@ __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const T
 
 // A tile for passes.h.
 template <class S>
-struct ValueTile : PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
-  using PlanarPlan<S, Box<S>, Factors<S>, kHasPatches<S>>::PlanarPlan;
+struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
+  using PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>>::PointPlan;
 
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) {
     const Planner<S>& planner = job.planner;

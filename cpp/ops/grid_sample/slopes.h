@@ -1,13 +1,16 @@
 // The gradient of each coordinate, from each tap's dot product with dy over the channels.
 #pragma once
 
-#include "ops/grid_sample/boxes.h"
 #include "ops/grid_sample/fetch.h"
+#include "ops/grid_sample/point_plan.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 template <class S>
 using Dots = Floats[S::kTaps];
+
+template <class S>
+using SlopePlan = PointPlan<S, SlopedBox<S>, Slopes<S>>;
 
 // Interpolates the dot products along every axis but one.
 template <class S>
@@ -37,6 +40,11 @@ JAX_CANN_INLINE void apply_slopes(const Slopes<S>& group, const Dots<S>& dots,
   for (int axis = 0; axis < S::kAxes; ++axis) {
     Floats along[S::kWidth];
     collapse_onto<S>(axis, group.weight, inside, along);
+    if constexpr (!kIsInterior && S::kWidth == 4) {
+      const Floats first = along[0];
+      along[0] = group.swaps_ends[axis] ? along[3] : first;
+      along[3] = group.swaps_ends[axis] ? first : along[3];
+    }
     // The slopes add up to 0, so differences serve as well, and a flat region gives exactly 0.
     Floats sum = {};
     JAX_CANN_UNROLL

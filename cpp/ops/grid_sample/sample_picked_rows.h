@@ -1,0 +1,94 @@
+// Nearest sampling of a channels-last image, which copies a row of channels for each point. What a
+// store spills into later points is overwritten when their turn comes.
+#pragma once
+
+#include "ops/grid_sample/picks.h"
+#include "ops/grid_sample/put_rows.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// For a group near the end of x, or past 32-bit offsets. Touches no element past the `channels`.
+template <class T>
+__attribute__((noinline)) void pick_exactly(const Pick& group, int64_t points, const T* rows,
+                                            int64_t stride, int64_t channels, const View& y) {
+  for (int64_t lane = 0; lane < points; ++lane) {
+    for (int64_t c = 0; c < channels; c += kLanes) {
+      const Floats values = load_first(rows + group.pixel[lane] * stride + c, channels - c);
+      store_first(y.data + lane * y.stride + c, keep_where(splat(group.is_inside[lane]), values),
+                  channels - c);
+    }
+  }
+}
+
+// Calls `body(group, offsets, y, points)` for each group that can be read by whole vectors, and
+// fills the others.
+template <class S, class T, class Body>
+JAX_CANN_INLINE void for_each_pick(const Job<S>& job, const Picks<S>& picks, int64_t points,
+                                   const RowTaps<S, T>& taps, int64_t channels, View y, Body body) {
+  for (const Pick* group = picks.groups(); points > 0;
+       ++group, points -= kLanes, y.data += kLanes * y.stride) {
+    // A point outside may have the last pixel, where no vector can be read.
+    const Ints pixel = group->pixel & group->is_inside;
+    if (__builtin_expect(taps.can_read(pixel), true)) {
+      body(group, taps.offsets_of(pixel), y.data, points);
+    } else {
+      pick_exactly(*group, least(points, kLanes), taps.start(0), job.x.point_stride, channels,
+                   View(y));
+    }
+  }
+}
+
+template <class S, class T>
+__attribute__((noinline)) void pick_quads(const Job<S>& job, const Picks<S>& picks, int64_t points,
+                                          const T* rows, const View y) {
+  const RowTaps<S, T> taps(job.planner, rows, job.x);
+  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out,
+                        int64_t) JAX_CANN_INLINE_LAMBDA {
+    taps.prefetch_ahead(offsets);
+    Floats values[4];
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      const Floats is_inside = spread_in_quads(bits_as<Floats>(group->is_inside), k);
+      taps.fetch_quads(offsets, k, [&](int, Floats quads) JAX_CANN_INLINE_LAMBDA {
+        values[k] = keep_where(bits_as<Mask>(is_inside), quads);
+      });
+    }
+    put_quads(values, out, y.stride);
+  };
+  for_each_pick(job, picks, points, taps, job.params.channels, y, pick);
+}
+
+template <int kVectors, class S, class T>
+__attribute__((noinline)) void pick_rows(const Job<S>& job, const Picks<S>& picks, int64_t points,
+                                         const T* rows, int64_t channels, const View y) {
+  const RowTaps<S, T> taps(job.planner, rows, job.x);
+  constexpr int kAhead = kGroupsAhead<kVectors>;
+  const int64_t width = kVectors > 0 ? kVectors * kLanes : channels;
+  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out,
+                        int64_t left) JAX_CANN_INLINE_LAMBDA {
+    const RowOffsets later = taps.offsets_of(group[least(kAhead, (left - 1) / kLanes)].pixel);
+    for (int64_t lane = 0; lane < least(left, kLanes); ++lane, out += y.stride) {
+      const Mask is_inside = splat(group->is_inside[lane]);
+      const T* const row = rows + offsets.of[lane];
+      for_each_vector<kVectors>(0, width, [&](int64_t c) JAX_CANN_INLINE_LAMBDA {
+        ask_for_later_row<kAhead>(taps, later.of[lane], y, out, c);
+        y.put(out + c, keep_where(is_inside, load(row + c)));
+      });
+    }
+  };
+  for_each_pick(job, picks, points, taps, channels, y, pick);
+}
+
+template <class S>
+void tile_from_picked_rows(const Job<S>& job, Range points, bool may_spill) {
+  const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
+  const Picks<S> picks(job.planner.axes(), grid);
+  fill_rows(job, points, may_spill, [&](const auto* rows, Range channels, const View out) {
+    if (has_narrow_rows(job.x)) return pick_quads(job, picks, points.size(), rows, out);
+    with_vector_count<S>(channels.size(), [&](auto vectors) {
+      pick_rows<decltype(vectors)::value>(job, picks, points.size(), rows, channels.size(), out);
+    });
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
