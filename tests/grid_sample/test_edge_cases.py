@@ -157,6 +157,12 @@ def test_a_flat_image_has_exactly_no_slope(backend):
     assert not values_and_slopes(x, grid, lowering=backend)[1].any()
 
 
+def test_a_bicubic_point_far_past_the_border_has_no_slope_even_at_a_hole(backend):
+    x, grid = np.full((1, 1, 1, 4), np.nan, np.float32), along_x(-9, -2.75, 2.25, 9)
+    slopes = values_and_slopes(x, grid, "bicubic", "border", lowering=backend)[1]
+    assert np.asarray(slopes).reshape(4, 2)[:, 0].tolist() == [0] * 4
+
+
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 def test_every_half_value_survives_a_copy(backend, dtype):
     x = np.arange(2**16, dtype=np.uint16).view(jnp.dtype(dtype)).reshape(1, 1, 256, 256)

@@ -127,8 +127,9 @@ JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
     rate = reflected.rate;
   }
   if constexpr (kWidth == 4) {
-    const Floats near = clamp(pixel, outside, min(last + 3, splat(kLargestIndex)));
-    return {finite ? near : keep_where(pixel > 0, last), keep_where(finite, rate)};
+    const Floats far = min(last + 3, splat(kLargestIndex));
+    return {finite ? clamp(pixel, outside, far) : keep_where(pixel > 0, last),
+            keep_where(finite & (pixel > outside) & (pixel < far), rate)};
   } else {
     return {clamp(pixel, zero, last), keep_where((pixel > 0) & (pixel < last), rate)};
   }
