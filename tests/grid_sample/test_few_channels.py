@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jax_cann
-from tests.grid_sample.test_flows import flow
-from tests.support import assert_independent_of_threads, assert_native_agrees, normal, uniform
+from tests.grid_sample.inputs import flow, scattered
+from tests.support import assert_independent_of_threads, assert_native_agrees, normal
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -21,12 +21,6 @@ def gradient(dy, pixels, sizes, interpolation, padding, lowering):
         )
 
     return jax.vjp(sample, np.zeros((*dy.shape[:2], *sizes), dy.dtype))[1](dy)
-
-
-def scattered(sizes):
-    """On eighths of a pixel, up to three pixels outside."""
-    half = (np.array(sizes[::-1]) - 1) / 2
-    return np.round(8 * (uniform(1, (1, *sizes, len(sizes))) * (half + 3) + half)) / 8
 
 
 @pytest.mark.parametrize(
@@ -44,7 +38,7 @@ def scattered(sizes):
 def test_bands_of_the_image_add_up_to_the_same_bits(sizes, interpolation, channels, padding):
     dy = normal(0, (1, channels, *sizes))
     dy[0, -1].flat[1000] = np.nan
-    for pixels in (flow(sizes), scattered(sizes)):
+    for pixels in (flow(sizes), scattered(1, sizes, sizes)):
         arguments = (dy, pixels.astype(np.float32), sizes, interpolation, padding)
         assert_native_agrees(gradient, *arguments)
         assert_independent_of_threads(functools.partial(gradient, *arguments, "native"))

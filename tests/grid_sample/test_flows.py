@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import flow
 from tests.grid_sample.test_against_pytorch import LAYOUTS, PADDINGS, STENCILS, check
 from tests.support import (
     assert_independent_of_threads,
@@ -14,13 +15,6 @@ from tests.support import (
     normal,
     with_gradients,
 )
-
-
-def flow(sizes, step=1 / 64):
-    """Pixel positions, x first, that wander up to two pixels from their own, in whole steps."""
-    own = np.moveaxis(np.indices(sizes)[::-1], 0, -1)
-    waves = np.sin(own.sum(-1, keepdims=True) / (15 + 4 * np.arange(len(sizes))))
-    return (own + step * np.round(2 * waves / step))[None]
 
 
 def normalized(pixels, sizes):

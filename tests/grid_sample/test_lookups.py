@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import scattered
 from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels
 from tests.grid_sample.test_unmasked_reads import sample
 from tests.support import (
@@ -14,18 +15,10 @@ from tests.support import (
     assert_native_agrees,
     assert_same_bits,
     normal,
-    uniform,
     with_gradients,
 )
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
-
-
-def scattered(count, points, sizes):
-    """On quarters of a pixel, up to two pixels outside."""
-    half = (np.array(sizes[::-1]) - 1) / 2
-    pixels = uniform(1, (count, *points, len(sizes))) * (half + 2) + half
-    return (np.round(4 * pixels) / 4).astype(np.float32)
 
 
 @pytest.mark.parametrize(

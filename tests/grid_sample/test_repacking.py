@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jax_cann
-from tests.grid_sample.test_flows import flow
+from tests.grid_sample.inputs import flow
 from tests.support import assert_native_agrees, normal, with_gradients
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import positions, with_holes
 from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels
-from tests.grid_sample.test_unmasked_reads import positions, with_holes
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 import pytest
 
-from tests.grid_sample.test_unmasked_reads import assert_lowerings_agree, sample, turned, with_holes
+from tests.grid_sample.inputs import turned, with_holes
+from tests.grid_sample.test_unmasked_reads import assert_lowerings_agree, sample
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import flow, positions, scattered, turned, with_holes
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
     normal,
+    on_each_instruction_set,
     uniform,
     with_gradients,
 )
@@ -31,26 +33,17 @@ def sample(x, pixels, interpolation, padding, channel_last, lowering):
     )
 
 
+@functools.partial(jax.jit, static_argnums=(3, 4, 5))
+def channels_last(dy, x, pixels, interpolation, padding, lowering):
+    def of(x, pixels):
+        return sample(x, pixels, interpolation, padding, True, lowering)
+
+    return with_gradients(of, dy, x, pixels)
+
+
 def assert_lowerings_agree(*arguments):
     """NaN must be in the same places."""
     assert_native_agrees(sample, *arguments)
-
-
-def positions(points, height, width):
-    """On quarters of a pixel, up to three pixels outside. Some lines are far out, or not finite."""
-    half = np.array([width - 1, height - 1]) / 2
-    pixels = np.round(4 * (uniform(1, (2, *points, 2), 1) * (half + 3) + half)) / 4
-    pixels[:, 2:4] += 1000
-    pixels[0, 5, :4, 0] = pixels[1, 5, :4, 1] = np.nan, np.inf, -np.inf, 1e30
-    return pixels.astype(np.float32)
-
-
-def with_holes(x):
-    """The first image gets NaN on about one element in fifty, and in its corners."""
-    x = x.copy()
-    x[0][np.random.default_rng(2).random(x.shape[1:]) < 0.02] = np.nan
-    x[0].flat[0] = x[0].flat[-1] = np.nan
-    return x
 
 
 @pytest.mark.parametrize(
@@ -67,19 +60,31 @@ def test_holes_in_a_channels_last_image(interpolation, channels, padding):
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
 def test_holes_in_the_gradients_of_a_channels_last_image(interpolation, channels):
     """A vector of channels reaches into the next point of dy, and the next pixel of x."""
-
-    @functools.partial(jax.jit, static_argnums=3)
-    def run(dy, x, pixels, lowering):
-        def of(x, pixels):
-            return sample(x, pixels, interpolation, "zeros", True, lowering)
-
-        return with_gradients(of, dy, x, pixels)
-
     x, dy = normal(0, (2, 29, 33, channels)), normal(1, (2, 27, 38, channels))
     x[0, ::7, ::9, 0] = dy[1, ::5, ::11, 0] = np.nan
-    arguments = dy, x, positions((27, 38), 29, 33)
-    assert_native_agrees(run, *arguments)
-    assert_independent_of_threads(lambda: run(*arguments, "native"))
+    arguments = dy, x, positions((27, 38), 29, 33), interpolation, "zeros"
+    assert_native_agrees(channels_last, *arguments)
+    assert_independent_of_threads(lambda: channels_last(*arguments, "native"))
+
+
+@pytest.mark.parametrize(
+    ("channels", "dtype", "padding"),
+    [
+        (2, "float32", "wrap"),
+        (3, "float32", "zeros"),
+        (3, "bfloat16", "border"),
+        (4, "float16", "reflection"),
+    ],
+)
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_holes_in_a_channels_last_flow(interpolation, channels, dtype, padding):
+    """It ends on the last pixel of x, past which nothing may be read."""
+    sizes = (23, 61)
+    x, dy = (normal(seed, (2, *sizes, channels), dtype) for seed in (0, 1))
+    pixels = np.concatenate([flow(sizes, step=1 / 4)] * 2).astype(np.float32)
+    pixels[1, -1, -1] = 60, 22
+    dy[1, ::5, ::11, 0] = np.nan
+    assert_native_agrees(channels_last, dy, with_holes(x), pixels, interpolation, padding)
 
 
 @pytest.mark.parametrize(("height", "width"), [(30, 1), (1, 30), (1, 1)])
@@ -97,14 +102,6 @@ def test_a_channels_last_line(channels, height, width):
 def test_holes_in_a_small_image(shape, dtype, padding):
     x = with_holes(normal(0, (2, *shape), dtype))
     assert_lowerings_agree(x, positions((41, 37), *shape[1:]), "bilinear", padding, False)
-
-
-def turned(points, height, width, pace, degrees):
-    """Straight lines about the image's centre, `pace` pixels from point to point, on eighths."""
-    steps = np.moveaxis(np.indices(points)[::-1], 0, -1) - np.array(points[::-1]) / 2
-    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    pixels = pace * steps @ [[cos, sin], [-sin, cos]] + [width / 2, height / 2]
-    return np.round(8 * np.stack([pixels, pixels - 0.25])).astype(np.float32) / 8
 
 
 @pytest.mark.parametrize(
@@ -163,6 +160,20 @@ def test_an_infinite_pixel_reaches_only_the_bicubic_points_that_read_it(backend)
     pixels[0, 2] = -3.5, 5.5
     y = np.asarray(sample(x, pixels, "bicubic", "zeros", False, backend))
     assert y[0, 0].tolist() == [[0] * 16, [0, -np.inf] * 8, [0] * 16]
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("channel_last", [False, True])
+def test_a_flat_image_has_no_bicubic_slope_along_its_edges(channel_last, padding):
+    x = np.full((1, 30, 30, 3) if channel_last else (1, 3, 30, 30), 254.3, np.float32)
+    pixels = scattered(1, (16, 33), (30, 30))
+    slopes = jax.jit(
+        jax.grad(lambda at: sample(x, at, "bicubic", padding, channel_last, "native").sum())
+    )
+    # Zeros make a step across an edge.
+    is_flat = ((pixels >= 1) & (pixels < 28)) | (padding != "zeros")
+    for name, result in on_each_instruction_set(lambda: slopes(pixels)):
+        assert not np.asarray(result)[is_flat].any(), name
 
 
 def test_an_infinite_pixel_of_a_small_image_stays_infinite(backend):
