@@ -2,8 +2,10 @@
 
 #include <mutex>
 #include <new>
+#include <utility>
 
 #if defined(__linux__)
+#include <sched.h>
 #include <sys/mman.h>
 #endif
 
@@ -23,19 +25,29 @@ constexpr bool kReuseBlocks = true;
 struct Block {
   void* data;
   int64_t bytes;
+  int core = 0;  // whose caches it was left in
 };
+
+int current_core() {
+#if defined(__linux__)
+  return sched_getcpu();
+#else
+  return 0;
+#endif
+}
 
 // Released blocks, oldest first.
 class Shelf {
  public:
-  // The smallest block that is large enough, or one of no bytes.
+  // The smallest block that is large enough, or one of no bytes. Among equals this core's comes
+  // first, because lines move slowly between the caches of two chiplets.
   Block take(int64_t bytes) {
+    const int core = current_core();
+    const auto cost = [&](int i) { return std::pair(blocks_[i].bytes, blocks_[i].core != core); };
     std::lock_guard<std::mutex> lock(mutex_);
     int best = -1;
     for (int i = count_ - 1; i >= 0; --i) {
-      if (blocks_[i].bytes >= bytes && (best < 0 || blocks_[i].bytes < blocks_[best].bytes)) {
-        best = i;
-      }
+      if (blocks_[i].bytes >= bytes && (best < 0 || cost(i) < cost(best))) best = i;
     }
     return best < 0 ? Block{nullptr, 0} : remove(best);
   }
@@ -128,7 +140,7 @@ Scratch::Scratch(int64_t bytes) {
 Scratch::~Scratch() {
   if (data_ == nullptr) return;
   if (kReuseBlocks && bytes_ <= kKeptBytes) {
-    shelf().put({data_, bytes_});
+    shelf().put({data_, bytes_, current_core()});
   } else {
     ::operator delete(data_, kAlignment);
   }

@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 
 import jax_cann
-from tests.grid_sample.inputs import flow
-from tests.support import assert_native_agrees, normal, with_gradients
+from tests.grid_sample.inputs import flow, scattered
+from tests.support import (
+    assert_independent_of_threads,
+    assert_native_agrees,
+    normal,
+    with_gradients,
+)
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -47,3 +52,11 @@ def test_points_scattered_over_a_large_picture(channels):
 def test_a_flow_through_a_volume_of_many_channels(channels, dtype):
     sizes = (5, 11, 23)
     assert_lowerings_agree(normal(0, (1, channels, *sizes), dtype), flow(sizes), False)
+
+
+@pytest.mark.parametrize(("count", "channels"), [(1, 9), (5, 19), (17, 9)])
+def test_threads_keep_some_copies_and_share_the_rest(count, channels):
+    x, pixels = normal(0, (count, channels, 21, 23)), scattered(count, (30, 37), (21, 23))
+    assert_lowerings_agree(x, pixels, False)
+    dy = normal(1, (count, channels, 30, 37))
+    assert_independent_of_threads(lambda: sample(dy, x, pixels, False, "native"))

@@ -1,11 +1,13 @@
-// When to copy a channels-first image with its channels last. That costs a pass over x. After it a
-// tap is one run of memory, not a cache line for each channel.
+// When and how to copy a channels-first image with its channels last. That costs a pass over x.
+// After it a tap is one run of memory, not a cache line for each channel.
 #pragma once
 
 #include <cstdlib>
 
+#include "base/memory.h"
 #include "ops/grid_sample/planner.h"
 #include "ops/grid_sample/steepness.h"
+#include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -57,6 +59,47 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
       S::kTaps > 16 ||
       (S::kTaps == 8 && channels >= reader.volume_channels && reads >= 2.0 * params.pixels);
   return has_many_taps || coherence(params, planner) < 0.75;
+}
+
+// Repacks x a slab of images at a time, and calls `body(slab, team, copy_of)` while the slab is
+// still in the cache. `team` are the threads that may read it, and `copy_of(image)` finds an image
+// in it.
+template <class Body>
+void for_each_repacked_slab(const GridSample& params, double cycles_to_read, const Workers& workers,
+                            const Body& body) {
+  constexpr int64_t kSlabFloats = 3 << 18, kPixelsPerPiece = 512;
+  const int64_t channels = params.channels, pixels = params.pixels;
+  const int64_t stride = round_up(channels, 4), floats = pixels * stride;
+  const int64_t images = params.x_batch.slices(), pieces = ceil_div(pixels, kPixelsPerPiece);
+
+  const auto repack = [&](Range chosen, int64_t slab_size, const Workers& team) {
+    const Scratch scratch((least(slab_size, chosen.size()) * floats + kTileSlack) * sizeof(float));
+    for_each_piece(chosen, slab_size, [&](Range slab) {
+      const auto start = [&](int64_t image) {
+        return scratch.as<float>() + (image - slab.begin) * floats;
+      };
+      team.for_each(
+          slab.size() * pieces, least(pixels, kPixelsPerPiece) * channels, [&](int64_t item) {
+            const int64_t image = slab.begin + item / pieces;
+            const int64_t pixel = item % pieces * kPixelsPerPiece;
+            const Region region = {{0, channels}, Range{0, pixels}.from(pixel, kPixelsPerPiece)};
+            read_rows(image_of(params.x, image, channels, pixels, false), region,
+                      start(image) + pixel * stride, stride);
+          });
+      body(slab, team,
+           [&](int64_t image) { return Image{{start(image), DType::kFloat32}, 1, stride}; });
+    });
+  };
+
+  // A thread keeps a small copy to itself, because lines move slowly between two chiplets' caches.
+  // Threads share a large one, so that the last-level cache holds it, and any that are left over.
+  const double cycles_each = floats + cycles_to_read;
+  const int threads = workers.threads_for(images * cycles_each);
+  const int64_t left_over = images < 8 * threads ? images % threads : 0;
+  const Range shared = {floats > kSlabFloats ? 0 : images - left_over, images};
+  workers.for_ranges(shared.begin, cycles_each,
+                     [&](Range own) { repack(own, 1, Workers(1, nullptr)); });
+  if (shared.size() > 0) repack(shared, most(kSlabFloats / floats, 1), workers);
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -80,8 +80,8 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
     return for_each_stack(params, planner, each, cycles_per_tile, reader, workers, body);
 
   const int64_t lead = crops_ahead<S>(params);
-  const auto walk = [&](Range slab, auto source_of) {
-    workers.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
+  const auto walk = [&](Range slab, const Workers& team, auto source_of) {
+    team.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
       Planner<S> aimed = planner;
       if (lead > 0) aimed.look_ahead({});
       for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
@@ -101,39 +101,21 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
       });
     });
   };
-  const auto given = [&](int64_t image) {
-    return image_of(params.x, image, channels, pixels, params.x_channel_last);
-  };
 
-  if (!is_worth_repacking(params, planner, reader)) {
-    const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
-    return walk({0, images}, [&](int64_t image) {
-      const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);
-      return Source{given(image), static_cast<uint32_t>(safe)};
-    });
+  if (is_worth_repacking(params, planner, reader)) {
+    return for_each_repacked_slab(params, sharers * tiles * cycles_per_tile, workers,
+                                  [&](Range slab, const Workers& team, auto copy_of) {
+                                    walk(slab, team, [&](int64_t image) {
+                                      return Source{copy_of(image), static_cast<uint32_t>(pixels)};
+                                    });
+                                  });
   }
-
-  // A slab of images is repacked, then sampled while it is still in the cache.
-  constexpr int64_t kSlabFloats = 1 << 20, kPixelsPerPiece = 512;
-  const int64_t stride = round_up(channels, 4), pieces = ceil_div(pixels, kPixelsPerPiece);
-  const int64_t slab_size = least(most(kSlabFloats / (pixels * stride), 1), images);
-  const Scratch scratch((slab_size * pixels * stride + kTileSlack) * sizeof(float));
-  for (int64_t first = 0; first < images; first += slab_size) {
-    const Range slab = Range{0, images}.from(first, slab_size);
-    const auto packed = [&](int64_t image) {
-      return scratch.as<float>() + (image - first) * pixels * stride;
-    };
-    workers.for_each(
-        slab.size() * pieces, least(pixels, kPixelsPerPiece) * channels, [&](int64_t item) {
-          const int64_t image = first + item / pieces;
-          const int64_t pixel = item % pieces * kPixelsPerPiece;
-          const Region region = {{0, channels}, Range{0, pixels}.from(pixel, kPixelsPerPiece)};
-          read_rows(given(image), region, packed(image) + pixel * stride, stride);
-        });
-    walk(slab, [&](int64_t image) {
-      return Source{{{packed(image), DType::kFloat32}, 1, stride}, static_cast<uint32_t>(pixels)};
-    });
-  }
+  const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
+  walk({0, images}, workers, [&](int64_t image) {
+    const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);
+    return Source{image_of(params.x, image, channels, pixels, params.x_channel_last),
+                  static_cast<uint32_t>(safe)};
+  });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA
