@@ -29,6 +29,8 @@ HEIGHT, WIDTH = 1003, 70
         ((95, 47), 7, "bfloat16", "bilinear", "wrap"),
         ((78, 130), 2, "float16", "nearest", "zeros"),
         ((64, 97), 3, "float32", "bicubic", "reflection"),
+        ((129, 40), 2, "float32", "bilinear", "zeros"),
+        ((331, 45), 3, "bfloat16", "nearest", "border"),
     ],
 )
 def test_lowerings_agree(points, channels, dtype, interpolation, padding):
@@ -46,7 +48,7 @@ def test_a_half_precision_grid():
 
 
 def test_each_image_of_a_batch_goes_its_own_way():
-    pixels = np.stack([turned((75, 990), HEIGHT, WIDTH, 1, d)[0] for d in (90, 3, 265)])
+    pixels = np.stack([turned((170, 990), HEIGHT, WIDTH, 1, d)[0] for d in (90, 3, 265)])
     x = normal(0, (3, 3, HEIGHT, WIDTH))
 
     def native(x, pixels):

@@ -115,7 +115,7 @@ class Builder {
     const auto side = [&](int64_t large) {
       return static_cast<int32_t>(is_large_ ? size(large)
                                   : is_turned
-                                      ? 30 + below(40)
+                                      ? 30 + below(pick({40, 40, 140}))
                                       : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
     };
     const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),

@@ -1,6 +1,6 @@
 // Sampling a steep grid, as of a picture turned by a right angle. Each of its points would read a
-// new line of the image, and a new page. So square blocks of the grid are transposed, sampled like
-// any other grid, and their values are transposed back.
+// new line of the image, and a new page. So blocks of the grid are transposed, sampled like any
+// other grid, and their values are transposed back.
 #pragma once
 
 #include "ops/grid_sample/strips.h"
@@ -14,17 +14,16 @@ class Blocks {
       : job_(job),
         width_(job.params.line_points),
         is_flipped_(steepness == Steepness::kLeftward),
-        memory_((kPoints * (2 + job.params.channels) + kTileSlack) * sizeof(float)),
+        memory_((kPlane * (2 + job.params.channels) + kTileSlack) * sizeof(float)),
         transposed_(job.params),
         planner_(transposed_) {
-    transposed_.line_points = kSide;
     transposed_.grid = {coordinates(), DType::kFloat32};
     transposed_.grid_batch = BatchMap(Shape(), Shape());
-    // A block asks for the pixels of the next one.
+    // A column asks for the pixels of a later one, which may be in the next block.
     int64_t ahead = 0;
     for (int i = 0; i < 2; ++i) {
       const Axes<S>& axes = planner_.axes();
-      const float move = std::round(kSide * pace_of<S>(job.params, axes, job.entry, i, 1));
+      const float move = std::round(kColumnsAhead * pace_of<S>(job.params, axes, job.entry, i, 1));
       if (std::abs(move) < 1 << 16) ahead += static_cast<int64_t>(move) * axes[i].stride;
     }
     planner_.look_ahead({ahead});
@@ -33,9 +32,11 @@ class Blocks {
   // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.
   template <class Body>
   void sample(Range run, const Body& body) {
-    const Image y = {{values(), DType::kFloat32}, kPoints, 1};
-    for_each_rectangle(job_.params, kSide, kSide, run, [&](Range lines, Range columns) {
-      transposed_.points = columns.size() * kSide;
+    const Image y = {{values(), DType::kFloat32}, kPlane, 1};
+    const int64_t band = least(kMostLines, job_.params.points / width_ / kBlockSide * kBlockSide);
+    for_each_rectangle(job_.params, band, kBlockSide, run, [&](Range lines, Range columns) {
+      transposed_.line_points = round_up(lines.size(), kBlockSide);
+      transposed_.points = columns.size() * height();
       read_grid(lines, columns);
       body(Job<S>{transposed_, planner_, 0, job_.x, y}, Range{0, transposed_.points});
       write_values(lines, columns);
@@ -43,10 +44,14 @@ class Blocks {
   }
 
  private:
-  static constexpr int64_t kSide = kBlockSide, kPoints = kSide * kSide;
+  // A tall block reads long runs of x, and so shares few cache lines with the band below.
+  static constexpr int64_t kMostLines = 4 * kBlockSide, kColumnsAhead = 8;
+  // The extra vector keeps the planes out of each other's cache sets.
+  static constexpr int64_t kPlane = kMostLines * kBlockSide + kLanes;
 
+  int64_t height() const { return transposed_.line_points; }
   float* coordinates() const { return memory_.as<float>(); }
-  float* values() const { return coordinates() + 2 * kPoints; }
+  float* values() const { return coordinates() + 2 * kPlane; }
 
   // Lines are taken in the order that leads rightward in the image, so that windows can read them.
   int64_t first_point(Range lines, Range columns) const {
@@ -56,29 +61,28 @@ class Blocks {
 
   // The last band of lines is filled up with lines of the one before.
   void read_grid(Range lines, Range columns) {
-    const int64_t first = first_point({lines.end - kSide, lines.end}, columns);
+    const int64_t lines_read = height();
+    const int64_t first = first_point({lines.end - lines_read, lines.end}, columns);
     read_rows({grid_from<S>(job_.params, job_.entry, first), 2 * line_stride(), 1},
-              {{0, kSide}, {0, 2 * columns.size()}}, coordinates(), kSide);
+              {{0, lines_read}, {0, 2 * columns.size()}}, coordinates(), lines_read);
     // A column's x and y now lie apart, and a grid has them in pairs.
     for (int64_t column = 0; column < columns.size(); ++column) {
-      float* const points = coordinates() + 2 * kSide * column;
-      Floats groups[kSide / kLanes][2];
-      JAX_CANN_UNROLL
-      for (int i = 0; i < kSide / kLanes; ++i) {
+      float* const points = coordinates() + 2 * lines_read * column;
+      Floats groups[kMostLines / kLanes][2];
+      for (int64_t i = 0; i < lines_read / kLanes; ++i) {
         groups[i][0] = load(points + i * kLanes);
-        groups[i][1] = load(points + i * kLanes + kSide);
+        groups[i][1] = load(points + i * kLanes + lines_read);
         zip(groups[i]);
       }
-      JAX_CANN_UNROLL
-      for (int i = 0; i < 2 * kSide / kLanes; ++i) store(points + i * kLanes, groups[i / 2][i % 2]);
+      std::memcpy(points, groups, 2 * lines_read * sizeof(float));
     }
   }
 
   void write_values(Range lines, Range columns) const {
-    const float* const own = values() + (is_flipped_ ? 0 : kSide - lines.size());
+    const float* const own = values() + (is_flipped_ ? 0 : height() - lines.size());
     for (int64_t c = 0; c < job_.params.channels; ++c) {
       write_rows({job_.y.at(c, first_point(lines, columns)), line_stride(), 1},
-                 {{0, lines.size()}, {0, columns.size()}}, own + c * kPoints, kSide);
+                 {{0, lines.size()}, {0, columns.size()}}, own + c * kPlane, height());
     }
   }
 
