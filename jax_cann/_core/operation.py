@@ -51,6 +51,8 @@ class Operation:
 
     `portable(*operands, spec=, shape=)` gets the first result's shape and returns the results.
     It leaves the first in the type that it computed in, and it is rounded here, once.
+    `portable_on_cpu` is the same function in a form that suits XLA's CPU backend. It is never
+    differentiated.
     Both lowerings must handle `summed` if `can_sum`.
     """
 
@@ -60,12 +62,14 @@ class Operation:
         *,
         signature: Callable[[Any], Signature],
         portable: Callable[..., Sequence[jax.Array]],
+        portable_on_cpu: Callable[..., Sequence[jax.Array]] | None = None,
         native: Native | None = None,
         can_sum: bool = False,
     ) -> None:
         self.name = name
         self.signature = signature
         self.portable = portable
+        self.portable_on_cpu = portable_on_cpu or portable
         self.native = native
         self.can_sum = can_sum
         self.primitive = primitive = Primitive(f"cann_{name}")
@@ -109,10 +113,17 @@ class Operation:
         return jnp.broadcast_to(gradient, broadcast([like.shape, gradient.shape]))
 
     def in_pure_jax(
-        self, *operands: jax.Array, spec: Any, dtype: Any, summed: tuple[int, ...], **_: Any
+        self,
+        *operands: jax.Array,
+        spec: Any,
+        dtype: Any,
+        summed: tuple[int, ...],
+        on_cpu: bool = False,
+        **_: Any,
     ) -> list[jax.Array]:
         shape: Shape = self.signature(spec).result_shapes(operands, summed)[0]
-        first, *others = self.portable(*operands, spec=spec, shape=shape)
+        portable = self.portable_on_cpu if on_cpu else self.portable
+        first, *others = portable(*operands, spec=spec, shape=shape)
         return [first.astype(dtype), *others]
 
     def _abstract_eval(
@@ -160,7 +171,7 @@ class Operation:
             lowering = "jax"
         if self.native is None or lowering == "jax" or not on_cpu:
             return mlir.lower_fun(self.in_pure_jax, multiple_results=True)(
-                context, *values, **params
+                context, *values, on_cpu=on_cpu, **params
             )
         batch_rank = len(self.signature(spec).batch(context.avals_in))
         target = self.native.target(spec) if callable(self.native.target) else self.native.target

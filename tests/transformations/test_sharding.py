@@ -61,6 +61,15 @@ def test_a_sharded_batch(row, lowering, kind):
         assert_runs_on_shards(text, lowering, 48)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_sharded_batch_that_pure_jax_samples_in_stages(kind):
+    arguments = normal(0, (48, 9, 13, 15)), uniform(1, (48, 19, 17, 2), 1.2)
+    out_spec = P("n") if kind == "shard_map" else None
+    text = check(GRID_SAMPLE.function("jax"), 2, arguments, mesh_of(kind), [P("n")] * 2, out_spec)
+    assert " conditional(" in text
+    assert_runs_on_shards(text, "jax", 48)
+
+
 @every_row
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("first_is_shared", [False, True])

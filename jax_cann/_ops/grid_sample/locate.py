@@ -5,7 +5,9 @@ pick the same taps.
 """
 
 import dataclasses
-from typing import NamedTuple
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -58,7 +60,7 @@ def _reflect(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     return jnp.where(pixel > low + span, 2 * (low + span) - pixel, pixel)
 
 
-def position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
+def _position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     """The pixel that a coordinate stands for. It fits an int32, with room for the taps."""
     pixel, last = _to_pixel(coordinate, size, spec), _last_pixel(size)
     if spec.padding_mode == "zeros":
@@ -78,6 +80,12 @@ def position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     return jnp.where(finite, near, (pixel > 0).astype(pixel.dtype) * last) if is_cubic else near
 
 
+def positions(grid: jax.Array, spec: Spec) -> list[jax.Array]:
+    """Along each of the image's axes, outermost first, for the flattened points."""
+    points = grid.reshape(math.prod(grid.shape[:-1]), grid.shape[-1])
+    return [_position(points[:, -1 - axis], size, spec) for axis, size in enumerate(spec.sizes)]
+
+
 def weights(pixel: jax.Array, spec: Spec) -> list[jax.Array]:
     if spec.interpolation_mode == "nearest":
         return [jnp.ones_like(pixel)]
@@ -87,6 +95,11 @@ def weights(pixel: jax.Array, spec: Spec) -> list[jax.Array]:
         return [u, t]
     near = [((_CUBIC_A + 2) * d - (_CUBIC_A + 3)) * (d * d) + 1 for d in (t, u)]
     return [_CUBIC_A * t * u * u, *near, _CUBIC_A * t * u * t]
+
+
+def with_slope(function: Callable[[Any, Spec], Any], at: jax.Array, spec: Spec) -> tuple[Any, Any]:
+    """`positions` or `weights`, and their derivatives."""
+    return jax.jvp(lambda value: function(value, spec), [at], [jnp.ones_like(at)])
 
 
 def _reflect_tap(index: jax.Array, size: int, spec: Spec) -> jax.Array:

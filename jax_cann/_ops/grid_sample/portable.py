@@ -1,4 +1,4 @@
-"""grid_sample and its gradients in pure JAX."""
+"""grid_sample and its gradients in pure JAX, tap by tap. This serves any call on any device."""
 
 import functools
 import itertools
@@ -14,18 +14,11 @@ from jax_cann._core.derivatives import transpose_of
 from jax_cann._core.operation import widen
 from jax_cann._core.signature import Shape, over_batch
 from jax_cann._ops.grid_sample import locate
+from jax_cann._ops.grid_sample.layout import as_rows, batch_rank, from_rows
 from jax_cann._ops.grid_sample.locate import Tap
 from jax_cann._ops.grid_sample.spec import Spec
 
 Weights = Sequence[Sequence[jax.Array]]  # by axis, outermost first, then by tap
-
-
-def _positions(grid: jax.Array, spec: Spec) -> list[jax.Array]:
-    """Along each of the image's axes, outermost first, for the flattened points."""
-    points = grid.reshape(math.prod(grid.shape[:-1]), grid.shape[-1])
-    return [
-        locate.position(points[:, -1 - axis], size, spec) for axis, size in enumerate(spec.sizes)
-    ]
 
 
 def _axis_taps(positions: Sequence[jax.Array], spec: Spec) -> list[list[Tap]]:
@@ -47,18 +40,6 @@ def _spread(by_axis: Sequence[Sequence[jax.Array]]) -> list[jax.Array]:
         jnp.expand_dims(jnp.stack(values, 1), [other for other in axes if other != axis])
         for axis, values in zip(axes, by_axis, strict=True)
     ]
-
-
-def _as_rows(image: jax.Array, channel_last: bool) -> jax.Array:
-    """One row of channels for each pixel, which XLA gathers and scatters fastest."""
-    if channel_last:
-        return image.reshape(math.prod(image.shape[:-1]), image.shape[-1])
-    return image.reshape(image.shape[0], math.prod(image.shape[1:])).T
-
-
-def _from_rows(rows: jax.Array, sizes: Shape, channel_last: bool) -> jax.Array:
-    channels = rows.shape[-1]
-    return rows.reshape(*sizes, channels) if channel_last else rows.T.reshape(channels, *sizes)
 
 
 def _fetch(rows: jax.Array, tap: Tap) -> jax.Array:
@@ -91,27 +72,6 @@ def _stacked_blender(
     return blend
 
 
-def _planned_blender(
-    rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
-) -> Callable[[Weights], jax.Array]:
-    """Stores every tap's pixel and weight. XLA would compute them again for each plane."""
-
-    def stored(parts: Sequence[jax.Array]) -> Sequence[jax.Array]:
-        return jnp.unstack(lax.optimization_barrier(jnp.stack(parts)))
-
-    joined = [_joined(each, spec) for each in itertools.product(*taps)]
-    pixels = stored([jnp.where(tap.inside, tap.pixel, -1) for tap in joined])
-
-    def blend(weights: Weights) -> jax.Array:
-        products = stored([functools.reduce(lax.mul, each) for each in itertools.product(*weights)])
-        terms = (
-            _fetch(rows, Tap(p, p >= 0)) * w[:, None] for p, w in zip(pixels, products, strict=True)
-        )
-        return functools.reduce(lax.add, terms)
-
-    return blend
-
-
 def _blender(
     rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
 ) -> Callable[[Weights], jax.Array]:
@@ -130,45 +90,35 @@ def _sum_channels(rows: jax.Array) -> jax.Array:
     return rows.sum(1)
 
 
-def _batch_rank(shape: Shape, spec: Spec) -> int:
-    return len(shape) - len(spec.sizes) - 1
-
-
 def _sample(blender: Callable[..., Any], spec: Spec, x: jax.Array, grid: jax.Array) -> jax.Array:
-    positions = _positions(grid, spec)
-    blend = blender(_as_rows(x, spec.channel_last), _axis_taps(positions, spec), spec)
+    positions = locate.positions(grid, spec)
+    blend = blender(as_rows(x, spec.channel_last), _axis_taps(positions, spec), spec)
     y = blend([locate.weights(pixel, spec) for pixel in positions])
-    return _from_rows(y, grid.shape[:-1], spec.output_channel_last)
+    return from_rows(y, grid.shape[:-1], spec.output_channel_last)
 
 
 def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
-    channels = x.shape[-1 if spec.channel_last else -len(spec.sizes) - 1]
-    has_many_planes = not spec.output_channel_last and isinstance(channels, int) and channels >= 8
-    is_planned = has_many_planes and (len(spec.sizes), spec.interpolation_mode) != (3, "bicubic")
-    of_image = functools.partial(_sample, _planned_blender if is_planned else _blender, spec)
-    return [over_batch(of_image, _batch_rank(shape, spec), *widen(x, grid))]
+    of_image = functools.partial(_sample, _blender, spec)
+    return [over_batch(of_image, batch_rank(shape, spec), *widen(x, grid))]
 
 
 def grad_x(dy: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
     of_image = functools.partial(_sample, _stacked_blender, spec)
     dy, grid = widen(dy, grid)
     return [
-        transpose_of(lambda x: over_batch(of_image, _batch_rank(shape, spec), x, grid), shape, dy)
+        transpose_of(lambda x: over_batch(of_image, batch_rank(shape, spec), x, grid), shape, dy)
     ]
 
 
 def grad_grid(
     dy: jax.Array, x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape
 ) -> list[jax.Array]:
-    def with_slope(function: Callable[[Any, Spec], Any], at: jax.Array) -> tuple[Any, Any]:
-        return jax.jvp(lambda value: function(value, spec), [at], [jnp.ones_like(at)])
-
     def of_image(dy: jax.Array, x: jax.Array, grid: jax.Array) -> jax.Array:
-        positions, rates = with_slope(_positions, grid)
+        positions, rates = locate.with_slope(locate.positions, grid, spec)
         weights, slopes = zip(
-            *(with_slope(locate.weights, pixel) for pixel in positions), strict=True
+            *(locate.with_slope(locate.weights, pixel, spec) for pixel in positions), strict=True
         )
-        rows, upstream = _as_rows(x, spec.channel_last), _as_rows(dy, spec.output_channel_last)
+        rows, upstream = as_rows(x, spec.channel_last), as_rows(dy, spec.output_channel_last)
         taps = _axis_taps(positions, spec)
         blend = _blender(rows, taps, spec)
         reaches = [functools.reduce(jnp.logical_or, (tap.inside for tap in axis)) for axis in taps]
@@ -181,4 +131,4 @@ def grad_grid(
             )
         return jnp.stack(gradients[::-1], -1).reshape(grid.shape)
 
-    return [over_batch(of_image, _batch_rank(shape, spec), *widen(dy, x, grid))]
+    return [over_batch(of_image, batch_rank(shape, spec), *widen(dy, x, grid))]

@@ -7,7 +7,7 @@ import numpy as np
 from jax_cann._core import derivatives
 from jax_cann._core.operation import Native, Operation
 from jax_cann._core.signature import Signature
-from jax_cann._ops.grid_sample import portable
+from jax_cann._ops.grid_sample import portable, staged
 from jax_cann._ops.grid_sample.spec import Spec
 
 
@@ -48,12 +48,14 @@ forward = Operation(
     "grid_sample",
     signature=lambda spec: _signature("x grid", "y", spec),
     portable=portable.forward,
+    portable_on_cpu=staged.forward,
     native=_native(""),
 )
 grad_x = Operation(
     "grid_sample_grad_x",
     signature=lambda spec: _signature("y grid", "x", spec),
     portable=portable.grad_x,
+    portable_on_cpu=staged.grad_x,
     native=_native("_grad_x"),
     can_sum=True,
 )
@@ -61,6 +63,7 @@ grad_grid = Operation(
     "grid_sample_grad_grid",
     signature=lambda spec: _signature("y x grid", "grid", spec),
     portable=portable.grad_grid,
+    portable_on_cpu=staged.grad_grid,
     native=_native("_grad_grid"),
 )
 
