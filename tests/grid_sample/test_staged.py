@@ -90,6 +90,20 @@ def test_stages_share_an_argument_under_vmap(axes):
     assert_close(run("jax")(dy, *arguments), run("native")(dy, *arguments))
 
 
+@pytest.mark.parametrize(("channels", "channel_last"), [(1, False), (3, False), (3, True)])
+def test_stages_join_short_lines(channels, channel_last):
+    x = normal(0, (300, 6, 7, channels) if channel_last else (300, channels, 6, 7))
+    grid = uniform(1, (300, 9, 7, 2), 1.2)
+
+    def run(lowering):
+        return jax.jit(
+            lambda *a: jax_cann.grid_sample(*a, channel_last=channel_last, lowering=lowering)
+        )
+
+    assert is_staged(run("jax"), x, grid)
+    assert_close(run("jax")(x, grid), run("native")(x, grid))
+
+
 def test_stages_keep_float64():
     with jax.enable_x64():
         x, dy = normal(0, (1, 2, 29, 33), "float64"), normal(1, (1, 2, 90, 93), "float64")

@@ -26,6 +26,7 @@ T = TypeVar("T")
 _FEWEST_VALUES = 2**14
 # From this many channels on, a row of them is worth a vector.
 _WIDE_ROW = 8
+_LONG_LINE = 16
 
 
 def _suits(spec: Spec, y_shape: Shape) -> bool:
@@ -56,11 +57,18 @@ def _locate(
 
 def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
     def of_image(x: jax.Array, grid: jax.Array) -> jax.Array:
-        rows = as_rows(x.astype(dtype), spec.channel_last)
-        positions, corners = _locate(grid, dtype, rows.shape[1], spec)
-        box = boxes.sides(positions(), spec)
-        y = boxes.blend(boxes.fetch(rows, corners, box, spec), box)
-        return from_rows(y, grid.shape[:-1], spec.output_channel_last)
+        channels, points = x.shape[-1 if spec.channel_last else 0], grid.shape[:-1]
+        positions, corners = _locate(grid, dtype, channels, spec)
+
+        def sample(points: Shape) -> jax.Array:
+            box, rows = boxes.sides(positions(), spec), as_rows(x.astype(dtype), spec.channel_last)
+            y = boxes.blend(boxes.fetch(rows, corners, box, spec), box)
+            return from_rows(y, points, spec.output_channel_last)
+
+        if channels >= _WIDE_ROW or not 1 < points[-1] < _LONG_LINE:
+            return sample(points)
+        # XLA vectorises along the result's last axis, so short lines are joined into one.
+        return _stage(lambda: sample(corners.shape)).reshape(shape[-len(points) - 1 :])
 
     if not _suits(spec, shape):
         return portable.forward(x, grid, spec=spec, shape=shape)
