@@ -104,6 +104,16 @@ def test_stages_join_short_lines(channels, channel_last):
     assert_close(run("jax")(x, grid), run("native")(x, grid))
 
 
+@pytest.mark.parametrize("points", [0, 5])
+def test_a_few_points_in_a_large_image(points):
+    x, dy = normal(0, (1, 19, 40, 43)), normal(1, (1, 19, 1, points))
+    grid = uniform(2, (1, 1, points, 2), 1.2)
+    assert is_staged(in_pure_jax, dy, x, grid) == (points > 0)
+    assert_close(
+        jax.jit(in_pure_jax)(dy, x, grid), with_gradients(jax_cann.grid_sample, dy, x, grid)
+    )
+
+
 def test_stages_keep_float64():
     with jax.enable_x64():
         x, dy = normal(0, (1, 2, 29, 33), "float64"), normal(1, (1, 2, 90, 93), "float64")

@@ -22,16 +22,19 @@ from jax_cann._ops.grid_sample.spec import Spec
 
 T = TypeVar("T")
 
-# Below this many values in y, stages cost more than they save.
+# Below this many values, stages cost more than they save.
 _FEWEST_VALUES = 2**14
 # From this many channels on, a row of them is worth a vector.
 _WIDE_ROW = 8
 _LONG_LINE = 16
+_PIXELS_PER_POINT = 32
 
 
-def _suits(spec: Spec, y_shape: Shape) -> bool:
-    values = math.prod(y_shape)
-    return boxes.exist_for(spec) and isinstance(values, int) and values >= _FEWEST_VALUES
+def _suits(spec: Spec, *shapes: Shape) -> bool:
+    """Whether any of these arrays is large, and none is empty or of a symbolic size."""
+    sizes = [math.prod(shape) for shape in shapes]
+    is_static = all(isinstance(size, int) and size > 0 for size in sizes)
+    return is_static and max(sizes) >= _FEWEST_VALUES and boxes.exist_for(spec)
 
 
 def _stage(compute: Callable[[], T]) -> T:
@@ -80,8 +83,10 @@ def _scatter(dy: jax.Array, grid: jax.Array, spec: Spec) -> jax.Array:
     """Adds one piece of every box at a time, because XLA stores all that a scatter adds."""
     box = boxes.sides(_stage(lambda: locate.positions(grid, spec)), spec)
     axes, channels = len(box), dy.shape[-1 if spec.output_channel_last else 0]
-    # A piece is a line of the box in each of a few planes, or else one pixel's row of channels.
-    in_planes = not spec.channel_last and channels < _WIDE_ROW
+    # A piece is a line of the box in each plane, or else one pixel's row of channels.
+    # Rows must be transposed back, which a few points in a large image do not repay.
+    is_sparse = _PIXELS_PER_POINT * len(box[0].start) < math.prod(spec.sizes)
+    in_planes = not spec.channel_last and (channels < _WIDE_ROW or is_sparse)
     outer = box[:-1] if in_planes else box
     is_transposed = not (in_planes or spec.output_channel_last)
     upstream = _stage(lambda: jnp.moveaxis(dy, 0, -1)) if is_transposed else dy
@@ -111,7 +116,8 @@ def _scatter(dy: jax.Array, grid: jax.Array, spec: Spec) -> jax.Array:
 def grad_x(dy: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
     rank = batch_rank(shape, spec)
     is_summed = shape[:rank] != broadcast([dy.shape[:rank], grid.shape[:rank]])
-    if not _suits(spec, dy.shape) or is_summed or spec.interpolation_mode == "nearest":
+    # A few points in a large image gain too, since portable.py would transpose all of it.
+    if not _suits(spec, dy.shape, shape) or is_summed or spec.interpolation_mode == "nearest":
         return portable.grad_x(dy, grid, spec=spec, shape=shape)
     return [over_batch(functools.partial(_scatter, spec=spec), rank, *widen(dy, grid))]
 
