@@ -1,4 +1,4 @@
-// The AVX-512 intrinsics that we use, for CPUs with AVX2 only. SIMDe has all but four.
+// The AVX-512 intrinsics that we use, for CPUs with AVX2 only. SIMDe has all but five.
 #pragma once
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
@@ -26,6 +26,7 @@ inline Half half_of(Whole whole, int index) {
 #undef _mm512_stream_ps
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
+#undef _mm512_cvtps_epi32
 #define _mm512_cvtepu16_epi32(a)                                      \
   from_halves<__m512i>(_mm256_cvtepu16_epi32(half_of<__m128i>(a, 0)), \
                        _mm256_cvtepu16_epi32(half_of<__m128i>(a, 1)))
@@ -36,3 +37,6 @@ inline Half half_of(Whole whole, int index) {
 #define _mm512_cvtps_ph(a, mode)                                     \
   from_halves<__m256i>(_mm256_cvtps_ph(half_of<__m256>(a, 0), mode), \
                        _mm256_cvtps_ph(half_of<__m256>(a, 1), mode))
+#define _mm512_cvtps_epi32(a)                                     \
+  from_halves<__m512i>(_mm256_cvtps_epi32(half_of<__m256>(a, 0)), \
+                       _mm256_cvtps_epi32(half_of<__m256>(a, 1)))
