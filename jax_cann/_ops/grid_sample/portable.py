@@ -72,6 +72,27 @@ def _stacked_blender(
     return blend
 
 
+def _planned_blender(
+    rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
+) -> Callable[[Weights], jax.Array]:
+    """Stores every tap's pixel and weight. XLA would compute them again for each plane."""
+
+    def stored(parts: Sequence[jax.Array]) -> Sequence[jax.Array]:
+        return jnp.unstack(lax.optimization_barrier(jnp.stack(parts)))
+
+    joined = [_joined(each, spec) for each in itertools.product(*taps)]
+    pixels = stored([jnp.where(tap.inside, tap.pixel, -1) for tap in joined])
+
+    def blend(weights: Weights) -> jax.Array:
+        products = stored([functools.reduce(lax.mul, each) for each in itertools.product(*weights)])
+        terms = (
+            _fetch(rows, Tap(p, p >= 0)) * w[:, None] for p, w in zip(pixels, products, strict=True)
+        )
+        return functools.reduce(lax.add, terms)
+
+    return blend
+
+
 def _blender(
     rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
 ) -> Callable[[Weights], jax.Array]:
@@ -98,7 +119,10 @@ def _sample(blender: Callable[..., Any], spec: Spec, x: jax.Array, grid: jax.Arr
 
 
 def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
-    of_image = functools.partial(_sample, _blender, spec)
+    channels = x.shape[-1 if spec.channel_last else -len(spec.sizes) - 1]
+    has_many_planes = not spec.output_channel_last and isinstance(channels, int) and channels >= 8
+    is_planned = has_many_planes and (len(spec.sizes), spec.interpolation_mode) != (3, "bicubic")
+    of_image = functools.partial(_sample, _planned_blender if is_planned else _blender, spec)
     return [over_batch(of_image, batch_rank(shape, spec), *widen(x, grid))]
 
 
