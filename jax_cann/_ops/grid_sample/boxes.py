@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jax_cann._ops.grid_sample import locate
+from jax_cann._ops.grid_sample import locate, weighing
 from jax_cann._ops.grid_sample.spec import Spec
 
 
@@ -80,13 +80,4 @@ def fetch(rows: jax.Array, corners: jax.Array, box: Sequence[Side], spec: Spec) 
 
 
 def blend(values: Sequence[jax.Array], box: Sequence[Side]) -> jax.Array:
-    for side in box[::-1]:
-        width = len(side.weights)
-        terms = [
-            jnp.where(side.is_tap[i % width][:, None], value * side.weights[i % width][:, None], 0)
-            for i, value in enumerate(values)
-        ]
-        values = [
-            functools.reduce(lax.add, terms[i : i + width]) for i in range(0, len(terms), width)
-        ]
-    return values[0]
+    return weighing.blend(values, [side.weights for side in box], [side.is_tap for side in box])

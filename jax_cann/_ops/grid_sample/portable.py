@@ -13,12 +13,11 @@ from jax import lax
 from jax_cann._core.derivatives import transpose_of
 from jax_cann._core.operation import widen
 from jax_cann._core.signature import Shape, over_batch
-from jax_cann._ops.grid_sample import locate
+from jax_cann._ops.grid_sample import locate, weighing
 from jax_cann._ops.grid_sample.layout import as_rows, batch_rank, from_rows
 from jax_cann._ops.grid_sample.locate import Tap
 from jax_cann._ops.grid_sample.spec import Spec
-
-Weights = Sequence[Sequence[jax.Array]]  # by axis, outermost first, then by tap
+from jax_cann._ops.grid_sample.weighing import ByTap
 
 
 def _axis_taps(positions: Sequence[jax.Array], spec: Spec) -> list[list[Tap]]:
@@ -47,25 +46,14 @@ def _fetch(rows: jax.Array, tap: Tap) -> jax.Array:
     return jnp.where(tap.inside[..., None], values, 0)
 
 
-def _blend(values: Sequence[jax.Array], weights: Weights) -> jax.Array:
-    """Weighs the taps' values, one axis at a time."""
-    for along_axis in weights[::-1]:
-        width = len(along_axis)
-        terms = [value * along_axis[i % width][:, None] for i, value in enumerate(values)]
-        values = [
-            functools.reduce(lax.add, terms[i : i + width]) for i in range(0, len(terms), width)
-        ]
-    return values[0]
-
-
 def _stacked_blender(
     rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
-) -> Callable[[Weights], jax.Array]:
+) -> Callable[[ByTap], jax.Array]:
     """One gather for all taps: slower, but its trace is small and its transpose is one scatter."""
     pixels, insides = (_spread([[tap[part] for tap in axis] for axis in taps]) for part in range(2))
     values = _fetch(rows, _joined(list(map(Tap, pixels, insides)), spec))
 
-    def blend(weights: Weights) -> jax.Array:
+    def blend(weights: ByTap) -> jax.Array:
         products = functools.reduce(jnp.multiply, _spread(weights))
         return (values * products[..., None]).sum(range(1, products.ndim))
 
@@ -74,7 +62,7 @@ def _stacked_blender(
 
 def _planned_blender(
     rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
-) -> Callable[[Weights], jax.Array]:
+) -> Callable[[ByTap], jax.Array]:
     """Stores every tap's pixel and weight. XLA would compute them again for each plane."""
 
     def stored(parts: Sequence[jax.Array]) -> Sequence[jax.Array]:
@@ -83,7 +71,7 @@ def _planned_blender(
     joined = [_joined(each, spec) for each in itertools.product(*taps)]
     pixels = stored([jnp.where(tap.inside, tap.pixel, -1) for tap in joined])
 
-    def blend(weights: Weights) -> jax.Array:
+    def blend(weights: ByTap) -> jax.Array:
         products = stored([functools.reduce(lax.mul, each) for each in itertools.product(*weights)])
         terms = (
             _fetch(rows, Tap(p, p >= 0)) * w[:, None] for p, w in zip(pixels, products, strict=True)
@@ -95,13 +83,13 @@ def _planned_blender(
 
 def _blender(
     rows: jax.Array, taps: Sequence[Sequence[Tap]], spec: Spec
-) -> Callable[[Weights], jax.Array]:
+) -> Callable[[ByTap], jax.Array]:
     """Fetches the taps, and returns the function that weighs them."""
     if math.prod(map(len, taps)) > 16:
         return _stacked_blender(rows, taps, spec)
     # A gather for each tap fuses into one loop, which a single stacked gather does not.
     values = [_fetch(rows, _joined(each, spec)) for each in itertools.product(*taps)]
-    return functools.partial(_blend, values)
+    return functools.partial(weighing.blend, values)
 
 
 def _sum_channels(rows: jax.Array) -> jax.Array:
@@ -145,14 +133,11 @@ def grad_grid(
         rows, upstream = as_rows(x, spec.channel_last), as_rows(dy, spec.output_channel_last)
         taps = _axis_taps(positions, spec)
         blend = _blender(rows, taps, spec)
-        reaches = [functools.reduce(jnp.logical_or, (tap.inside for tap in axis)) for axis in taps]
-        live = functools.reduce(jnp.logical_and, reaches)
-        gradients = []
-        for axis, rate in enumerate(rates):
-            change = blend([*weights[:axis], slopes[axis], *weights[axis + 1 :]])
-            gradients.append(
-                jnp.where(live & (rate != 0), _sum_channels(change * upstream) * rate, 0)
-            )
-        return jnp.stack(gradients[::-1], -1).reshape(grid.shape)
+        in_pixels = [
+            _sum_channels(blend([*weights[:axis], slope, *weights[axis + 1 :]]) * upstream)
+            for axis, slope in enumerate(slopes)
+        ]
+        inside = [[tap.inside for tap in axis] for axis in taps]
+        return weighing.in_coordinates(in_pixels, rates, inside).reshape(grid.shape)
 
     return [over_batch(of_image, batch_rank(shape, spec), *widen(dy, x, grid))]

@@ -16,7 +16,7 @@ from jax import lax
 
 from jax_cann._core.operation import accumulator_dtype, widen
 from jax_cann._core.signature import Shape, broadcast, over_batch
-from jax_cann._ops.grid_sample import boxes, locate, portable
+from jax_cann._ops.grid_sample import boxes, locate, portable, weighing
 from jax_cann._ops.grid_sample.layout import as_rows, batch_rank, from_rows
 from jax_cann._ops.grid_sample.spec import Spec
 
@@ -144,16 +144,9 @@ def grad_grid(
             )
             return _sum_channels([change * upstream for change in changes])
 
-        reaches = [
-            functools.reduce(lax.bitwise_or, s.is_tap) for s in boxes.sides(positions(), spec)
-        ]
-        live = functools.reduce(lax.bitwise_and, reaches)
+        inside = [side.is_tap for side in boxes.sides(positions(), spec)]
         _, rates = locate.with_slope(locate.positions, grid.astype(dtype), spec)
-        gradients = [
-            jnp.where(live & (rate != 0), total * rate, 0)
-            for total, rate in zip(_stage(in_pixels), rates, strict=True)
-        ]
-        return jnp.stack(gradients[::-1], -1).reshape(grid.shape)
+        return weighing.in_coordinates(_stage(in_pixels), rates, inside).reshape(grid.shape)
 
     if not _suits(spec, dy.shape):
         return portable.grad_grid(dy, x, grid, spec=spec, shape=shape)
