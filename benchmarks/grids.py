@@ -34,6 +34,26 @@ def _window(
     return centres + _steps(out) - (np.array(out[::-1]) - 1) / 2
 
 
+def _transposed_window(
+    rng: np.random.Generator, batch: int, sizes: np.ndarray, out: Sequence[int]
+) -> np.ndarray:
+    return _window(rng, batch, sizes, out[::-1]).swapaxes(1, 2)
+
+
+def _resize(
+    rng: np.random.Generator, batch: int, sizes: np.ndarray, out: Sequence[int]
+) -> np.ndarray:
+    return np.stack([_identity(sizes, out)] * batch)
+
+
+def _crop(
+    rng: np.random.Generator, batch: int, sizes: np.ndarray, out: Sequence[int]
+) -> np.ndarray:
+    shape = (batch, *[1] * len(out), len(out))
+    shares = rng.uniform(0.3, 1, shape)
+    return _identity(sizes, out) * shares + rng.uniform(0, 1, shape) * (1 - shares) * sizes
+
+
 def _local(
     rng: np.random.Generator, batch: int, sizes: np.ndarray, out: Sequence[int]
 ) -> np.ndarray:
@@ -65,6 +85,9 @@ def _turned(degrees: float, zoom: float) -> Builder:
 _BUILDERS: dict[str, Builder] = {
     "smooth": _smooth,
     "window": _window,
+    "transposed window": _transposed_window,
+    "resize": _resize,
+    "crop": _crop,
     "local": _local,
     "random": _random,
     "rotated": _turned(60, 1),

@@ -25,6 +25,10 @@ JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
   return chosen;
 }
 
+JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
+  return _mm256_permutevar8x32_ps(a, bits_as<__m256i>(lanes));
+}
+
 JAX_CANN_INLINE Floats in_register(Floats a) {
   asm("" : "+x"(a));
   return a;

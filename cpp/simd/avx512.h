@@ -40,6 +40,10 @@ JAX_CANN_INLINE Floats in_register(Floats a) {
   return a;
 }
 
+JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
+  return _mm512_permutexvar_ps(bits_as<__m512i>(lanes), a);
+}
+
 JAX_CANN_INLINE Floats pick(Floats a, Floats b, Ints lanes) {
   return _mm512_permutex2var_ps(a, bits_as<__m512i>(lanes), b);
 }

@@ -18,6 +18,11 @@ JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
   return bits_as<Ints>(sign) < 0 ? a : b;
 }
 
+JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
+  const uint8x16_t bytes = bits_as<uint8x16_t>(lanes * 0x04040404 + 0x03020100);
+  return bits_as<Floats>(vqtbl1q_u8(bits_as<uint8x16_t>(a), bytes));
+}
+
 JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
 // Arm cores notice a stream of whole lines by themselves.

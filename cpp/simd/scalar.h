@@ -37,6 +37,11 @@ JAX_CANN_INLINE Floats select_negative(Floats sign, Floats a, Floats b) {
   return bits_as<Ints>(sign) < 0 ? a : b;
 }
 
+// Lane i of the result is a[lanes[i]]. Each of `lanes` must be a lane's number.
+JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
+  return Floats{a[lanes[0]], a[lanes[1]], a[lanes[2]], a[lanes[3]]};
+}
+
 // Keeps the compiler from repeating an unaligned load at each use of its value.
 JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 

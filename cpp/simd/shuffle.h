@@ -183,6 +183,17 @@ JAX_CANN_INLINE void gather_word_pairs(At at, Floats* words) {
   words[1] = shuffle<in_quads<1, 3, 5, 7>>(a, b);
 }
 
+// The two elements at `pair`, over and over.
+template <class T>
+JAX_CANN_INLINE Floats splat_pair(const T* pair) {
+  if constexpr (std::is_same_v<T, float>) {
+    return bits_as<Floats>(Longs{} + read_as<uint64_t>(pair));
+  } else {
+    const auto pairs = Vector<uint32_t, kLanes / 2>{} + read_as<uint32_t>(pair);
+    return load(reinterpret_cast<const T*>(&pairs));
+  }
+}
+
 // Each lane of `packed` holds two values of the half type T.
 template <class T>
 JAX_CANN_INLINE void unpack_halves(Floats packed, Floats* values) {

@@ -25,8 +25,8 @@ class Builder {
 
   Case build() {
     (this->*pick({&Builder::grid_sample, &Builder::grid_sample, &Builder::grid_sample,
-                  &Builder::group, &Builder::glimpse, &Builder::dropout, &Builder::ger,
-                  &Builder::clouds}))();
+                  &Builder::lattice, &Builder::group, &Builder::glimpse, &Builder::dropout,
+                  &Builder::ger, &Builder::clouds}))();
     return case_;
   }
 
@@ -171,6 +171,46 @@ class Builder {
     if (direction == 0) finish("grid_sample", run_grid_sample_forward, params);
     if (direction == 1) finish("grid_sample_grad_x", run_grid_sample_grad_x, params);
     if (direction == 2) finish("grid_sample_grad_grid", run_grid_sample_grad_grid, params);
+  }
+
+  // Each coordinate follows one axis of the grid, as in a resize or a lookup.
+  void lattice() {
+    const int32_t width = size(120) + below(20), height = size(160);
+    const int64_t columns = size(120), lines = size(160), channels = pick({1, 1, 2, 3});
+    const int64_t points = lines * columns, pixels = width * height;
+    const BatchMap x_batch = shared(), grid_batch = shared();
+    const bool is_down = below(3) == 0, has_strays = below(4) == 0, has_holes = below(4) == 0;
+    const float pace = pick({1.0f, 1.0f, 0.3f, 1.1f, 2.5f, -1.0f}), shift = between(-9, 9);
+    const float stray = pick<float>({NAN, INFINITY, -1e30f, 3.3f});
+    const int64_t stray_step = pick({-1, -1, 0, 5});
+    const auto coordinate = [&](int64_t i) {
+      const int64_t point = i / 2 % points, slice = i / 2 / points;
+      const int64_t step = (i % 2 == 0) == is_down ? point / columns : point % columns;
+      if (step == stray_step || (has_strays && below(2 * points) == 0)) return stray;
+      return pace * (step + 3 * slice) + shift;
+    };
+    const GridSample params = {
+        2,
+        {width, height, 1},
+        pixels,
+        channels,
+        points,
+        columns,
+        Interpolation::kLinear,
+        static_cast<Padding>(below(4)),
+        below(2) == 0,
+        false,
+        below(8) == 0,
+        below(8) == 0,
+        array(false, dtype(), x_batch.slices() * pixels * channels, has_holes),
+        x_batch,
+        floats(dtype(), grid_batch.slices() * points * 2, coordinate),
+        grid_batch,
+        array(true, dtype(), whole().entries() * points * channels),
+        whole(),
+        Elements{}};
+    case_.slack = 1e-5f;
+    finish("grid_sample", run_grid_sample_forward, params);
   }
 
   void group() {

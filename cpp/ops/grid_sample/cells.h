@@ -101,8 +101,6 @@ class Cells {
   Scratch memory_;
 };
 
-using Bilinear = Stencil<2, 2>;
-
 struct CellGroup {
   Ints cell;
   Floats fraction[2];

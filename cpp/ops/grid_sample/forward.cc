@@ -1,5 +1,6 @@
 // y = the weighted sum of each point's taps.
 #include "ops/grid_sample/blocks.h"
+#include "ops/grid_sample/lattice_bands.h"
 #include "ops/grid_sample/sample_cells.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_picked_rows.h"
@@ -33,6 +34,8 @@ void forward(const GridSample& params, const Workers& workers) {
   map_fresh_pages(params.y.data, bytes, workers);
   const bool streams = is_worth_streaming(bytes);
   if constexpr (std::is_same_v<S, Bilinear>) {
+    if (LatticeBands::suit(params))
+      return LatticeBands::forward(params, streams, workers, sample_run<S>);
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
   for_each_run<S>(

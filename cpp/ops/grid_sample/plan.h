@@ -24,6 +24,8 @@ struct Stencil {
   }
 };
 
+using Bilinear = Stencil<2, 2>;
+
 template <class Body>
 void with_stencil(const GridSample& params, Body&& body) {
   const bool flat = params.axes == 2;
