@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from jax_cann import drop_out_v3, dropout, dropout_do_mask
-from jax_cann._ops.dropout.portable import philox
+from jax_cann._ops.dropout import portable, staged
 from tests.support import DTYPES, assert_independent_of_threads, assert_same_bits, normal
 
 CASES = json.loads((Path(__file__).parent / "data/dropout.json").read_text())["cases"]
@@ -30,7 +30,7 @@ def bits_of(mask, count):
 )
 def test_philox_known_answers(word, expected):
     word = jnp.uint32(word)
-    assert " ".join(f"{int(w):08x}" for w in philox((word, word), [word] * 4)) == expected
+    assert " ".join(f"{int(w):08x}" for w in portable.philox((word, word), [word] * 4)) == expected
 
 
 @pytest.mark.parametrize("x64", [False, True])
@@ -55,6 +55,44 @@ def test_any_shape_is_masked_in_row_major_order(backend, shape, dtype):
     factor = bits_of(mask, x.size).reshape(shape) * (np.float32(1) / np.float32(0.7))
     assert_same_bits(y, (x.astype(np.float32) * factor).astype(x.dtype))
     assert_same_bits(dropout_do_mask(x, mask, 0.3, lowering=backend), y)
+
+
+@pytest.mark.parametrize(
+    ("rows", "length", "dtype"),
+    [
+        (1, 257, "float32"),
+        (1, 700_001, "float16"),
+        (1, 700_002, "float32"),
+        (1, 700_006, "bfloat16"),
+        (1, 700_004, "float16"),
+        (7, 100_008, "float32"),
+        (7, 200_008, "bfloat16"),
+    ],
+)
+@pytest.mark.usefixtures("quick_compilation")
+def test_the_mask_in_stages_and_as_other_devices_draw_it(rows, length, dtype):
+    """The offset's low half overflows from one block to the next."""
+    x, seed, offset = np.ones((rows, length), jnp.dtype(dtype)), (9, 5), (3, 2**32 - 4)
+    keep, stream = np.float32([0.75]), np.uint32([[*seed, *offset, rows]])
+    y, mask = drop_out_v3(x, 0.25, 9 << 32 | 5, 2**34 - 4, lowering="native")
+    for form in (portable, staged):
+        draw = jax.jit(functools.partial(form.draw, shape=x.shape))
+        own_y, own_mask = draw(x, keep, stream, np.arange(rows, dtype=np.uint32))
+        assert_same_bits([own_y.astype(dtype), own_mask.ravel()], [y, mask[: own_mask.size]])
+
+
+@pytest.mark.parametrize("length", [1001, 1002, 1008])
+@pytest.mark.parametrize("axes", [(0, None, None), (None, 0, None), (None, None, 0)], ids=str)
+@pytest.mark.usefixtures("quick_compilation")
+def test_stages_keep_the_mask_under_vmap(axes, length):
+    batches = normal(0, (2, 3, length)), np.float32([0.25, 0.5]), np.int32([4, 5])
+    arguments = [a if axis == 0 else a[0] for a, axis in zip(batches, axes, strict=True)]
+    pure, native = (
+        jax.jit(jax.vmap(functools.partial(drop_out_v3, lowering=lowering), axes))
+        for lowering in ("jax", "native")
+    )
+    assert "stablehlo.case" in pure.lower(*arguments).as_text()
+    assert_same_bits(pure(*arguments), native(*arguments))
 
 
 @pytest.mark.parametrize("count", [700_001, 700_002, 700_004, 700_008])

@@ -1,5 +1,6 @@
 """The Ascend 950's dropout in pure JAX, on 32-bit integers only."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -38,40 +39,54 @@ def philox(key: tuple[jax.Array, jax.Array], counter: list[jax.Array]) -> list[j
     return c
 
 
+def threads_for(count: Any, minimum: Callable[[Any, int], Any] = jnp.minimum) -> Any:
+    return 256 * minimum((count - 1) // 256 + 1, 624)
+
+
+def block_of(stream: jax.Array, block: jax.Array, thread: jax.Array) -> list[jax.Array]:
+    """Its four random words."""
+    seed_high, seed_low, offset_high, offset_low = (stream[..., i, None] for i in range(4))
+    quarter_offset = Long(offset_high >> 2, offset_high << 30 | offset_low >> 2)
+    counter = add(quarter_offset, Long(jnp.zeros_like(block), block))
+    return philox(
+        (seed_low, seed_high), [counter.low, counter.high, thread, jnp.zeros_like(thread)]
+    )
+
+
+def element_count(stream: jax.Array, length: Any) -> jax.Array:
+    return stream[..., 4, None] * jnp.asarray(length, np.uint32)
+
+
+def positions(row_numbers: jax.Array, per_row: Any) -> jax.Array:
+    steps = lax.broadcasted_iota(np.uint32, (*[1] * row_numbers.ndim, per_row), row_numbers.ndim)
+    return row_numbers[..., None] * jnp.asarray(per_row, np.uint32) + steps
+
+
+def is_kept(word: jax.Array, keep: jax.Array) -> jax.Array:
+    # The product is exact, so it does not matter whether XLA fuses it into the sum.
+    return word.astype(np.float32) * 2.0**-32 + 2.0**-33 < keep[..., None]
+
+
 def _words(length: Any, itemsize: int, stream: jax.Array, row_numbers: jax.Array) -> jax.Array:
     """The random word of each element of the rows."""
-    seed_high, seed_low, offset_high, offset_low, rows = (stream[..., i, None] for i in range(5))
-    row_length = jnp.asarray(length, np.uint32)
-    count = rows * row_length
-    threads = 256 * jnp.minimum((count - 1) // 256 + 1, 624)
-    quarter_offset = Long(offset_high >> 2, offset_high << 30 | offset_low >> 2)
-
-    def draw(block: jax.Array, thread: jax.Array) -> list[jax.Array]:
-        counter = add(quarter_offset, Long(jnp.zeros_like(block), block))
-        return philox(
-            (seed_low, seed_high), [counter.low, counter.high, thread, jnp.zeros_like(thread)]
-        )
-
-    def positions(per_row: Any) -> jax.Array:
-        steps = lax.broadcasted_iota(
-            np.uint32, (*[1] * row_numbers.ndim, per_row), row_numbers.ndim
-        )
-        return row_numbers[..., None] * jnp.asarray(per_row, np.uint32) + steps
-
+    count = element_count(stream, length)
+    threads = threads_for(count)
     widest = 16 // itemsize
     if widest >= 4 and length % widest == 0:
         # The usual case, in which a block's four words go to four neighbours.
-        quad, blocks = positions(length // 4), widest // 4
+        quad, blocks = positions(row_numbers, length // 4), widest // 4
         group = quad // blocks
-        words = jnp.stack(draw(group // threads * blocks + quad % blocks, group % threads), -1)
+        words = jnp.stack(
+            block_of(stream, group // threads * blocks + quad % blocks, group % threads), -1
+        )
         return words.reshape(*words.shape[:-2], length)
 
     width = jnp.minimum(count & -count, widest)
-    element = positions(length)
+    element = positions(row_numbers, length)
     group, lane = element // width, element % width
     sweep = group // threads
     block = jnp.where(width == 1, sweep // 4, sweep * jnp.maximum(width // 4, 1) + lane // 4)
-    choices = draw(block, group % threads)
+    choices = block_of(stream, block, group % threads)
     word = jnp.where(width == 1, sweep, lane) % 4
     return lax.select_n(jnp.broadcast_to(word.astype(np.int32), choices[0].shape), *choices)
 
@@ -113,8 +128,6 @@ def draw(
     **_: Any,
 ) -> list[jax.Array]:
     words = _words(x.shape[-1], x.dtype.itemsize, stream, row_numbers)
-    # The product is exact, so it does not matter whether XLA fuses it into the sum.
-    kept = jnp.broadcast_to(words.astype(np.float32) * 2.0**-32 + 2.0**-33 < keep[..., None], shape)
-    mask = pack(kept)
+    mask = pack(jnp.broadcast_to(is_kept(words, keep), shape))
     # From the packed bits, or XLA would run Philox once more for y.
     return [*apply(x, keep, mask), mask]

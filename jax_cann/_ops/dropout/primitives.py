@@ -15,7 +15,7 @@ from jax.interpreters import ad
 from jax_cann._core import derivatives
 from jax_cann._core.operation import Native, Operation
 from jax_cann._core.signature import Signature
-from jax_cann._ops.dropout import portable
+from jax_cann._ops.dropout import portable, staged
 
 # The spec of both is the length of a row.
 draw = Operation(
@@ -28,6 +28,7 @@ draw = Operation(
         other_dtypes=(np.dtype(np.uint8),),
     ),
     portable=portable.draw,
+    portable_on_cpu=staged.draw,
     native=Native("jax_cann_dropout_draw_v1"),
 )
 apply = Operation(

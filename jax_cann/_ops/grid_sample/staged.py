@@ -7,7 +7,7 @@ points are located in stages of their own, which vectorise, and are then read as
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,10 @@ from jax import lax
 
 from jax_cann._core.operation import accumulator_dtype, widen
 from jax_cann._core.signature import Shape, broadcast, over_batch
+from jax_cann._core.stages import stage
 from jax_cann._ops.grid_sample import boxes, locate, portable, weighing
 from jax_cann._ops.grid_sample.layout import as_rows, batch_rank, from_rows
 from jax_cann._ops.grid_sample.spec import Spec
-
-T = TypeVar("T")
 
 # Below this many values, stages cost more than they save.
 _FEWEST_VALUES = 2**14
@@ -37,14 +36,6 @@ def _suits(spec: Spec, *shapes: Shape) -> bool:
     return is_static and max(sizes) >= _FEWEST_VALUES and boxes.exist_for(spec)
 
 
-def _stage(compute: Callable[[], T]) -> T:
-    """Has XLA store the result. Its CPU backend fuses across a barrier, but not across a branch."""
-    traced = jax.jit(compute)
-    return lax.cond(
-        lax.optimization_barrier(True), traced, lambda: jax.tree.map(jnp.zeros_like, traced())
-    )
-
-
 def _locate(
     grid: jax.Array, dtype: Any, channels: int, spec: Spec
 ) -> tuple[Callable[[], list[jax.Array]], jax.Array]:
@@ -54,8 +45,8 @@ def _locate(
         return locate.positions(grid.astype(dtype), spec)
 
     is_worth_storing = channels > 1 and spec.interpolation_mode != "nearest"
-    positions = _stage(compute).copy if is_worth_storing else compute
-    return positions, _stage(lambda: boxes.corner(boxes.sides(positions(), spec), spec))
+    positions = stage(compute).copy if is_worth_storing else compute
+    return positions, stage(lambda: boxes.corner(boxes.sides(positions(), spec), spec))
 
 
 def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
@@ -71,7 +62,7 @@ def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[
         if channels >= _WIDE_ROW or not 1 < points[-1] < _LONG_LINE:
             return sample(points)
         # XLA vectorises along the result's last axis, so short lines are joined into one.
-        return _stage(lambda: sample(corners.shape)).reshape(shape[-len(points) - 1 :])
+        return stage(lambda: sample(corners.shape)).reshape(shape[-len(points) - 1 :])
 
     if not _suits(spec, shape):
         return portable.forward(x, grid, spec=spec, shape=shape)
@@ -81,7 +72,7 @@ def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[
 
 def _scatter(dy: jax.Array, grid: jax.Array, spec: Spec) -> jax.Array:
     """Adds one piece of every box at a time, because XLA stores all that a scatter adds."""
-    box = boxes.sides(_stage(lambda: locate.positions(grid, spec)), spec)
+    box = boxes.sides(stage(lambda: locate.positions(grid, spec)), spec)
     axes, channels = len(box), dy.shape[-1 if spec.output_channel_last else 0]
     # A piece is a line of the box in each plane, or else one pixel's row of channels.
     # Rows must be transposed back, which a few points in a large image do not repay.
@@ -89,7 +80,7 @@ def _scatter(dy: jax.Array, grid: jax.Array, spec: Spec) -> jax.Array:
     in_planes = not spec.channel_last and (channels < _WIDE_ROW or is_sparse)
     outer = box[:-1] if in_planes else box
     is_transposed = not (in_planes or spec.output_channel_last)
-    upstream = _stage(lambda: jnp.moveaxis(dy, 0, -1)) if is_transposed else dy
+    upstream = stage(lambda: jnp.moveaxis(dy, 0, -1)) if is_transposed else dy
 
     def add_pieces(dx: jax.Array, place: jax.Array) -> tuple[jax.Array, None]:
         rows = as_rows(upstream, is_transposed or spec.output_channel_last)
@@ -146,7 +137,7 @@ def grad_grid(
 
         inside = [side.is_tap for side in boxes.sides(positions(), spec)]
         _, rates = locate.with_slope(locate.positions, grid.astype(dtype), spec)
-        return weighing.in_coordinates(_stage(in_pixels), rates, inside).reshape(grid.shape)
+        return weighing.in_coordinates(stage(in_pixels), rates, inside).reshape(grid.shape)
 
     if not _suits(spec, dy.shape):
         return portable.grad_grid(dy, x, grid, spec=spec, shape=shape)
