@@ -60,7 +60,9 @@ def drop_out_v3(row: dict[str, Any]) -> Workload:
         def comparable() -> list[np.ndarray]:
             y, given = case.to_numpy(contender.run()[0]), case.to_numpy(x)
             kept = y != 0
-            is_scaled = np.allclose(y[kept] * (1 - p), given[kept], case.tolerance_for(x.dtype))
+            # A denormal float16 has fewer digits, and is held to its last one.
+            tolerances = case.tolerance_for(x.dtype), float(jnp.finfo(x.dtype).smallest_subnormal)
+            is_scaled = np.allclose(y[kept] * (1 - p), given[kept], *tolerances)
             if not is_scaled or abs(kept.mean() - (1 - p)) > 3 / np.sqrt(x.size):
                 raise ValueError(f"{row['name']}: a peer does not drop at the rate {p}")
             return []
