@@ -11,6 +11,7 @@ from tests.support import (
     assert_independent_of_threads,
     assert_same_bits,
     normal,
+    on_each_instruction_set,
     wide,
     with_gradients,
 )
@@ -49,10 +50,29 @@ def test_values_and_gradients(backend, channels, samples, dtype):
     assert_close(run(backend, dy, *arguments), reference(dy, *arguments))
 
 
-@pytest.mark.parametrize(("channels", "dtype"), [(3, "float32"), (67, "bfloat16")])
-def test_groups_that_bypass_the_caches(backend, channels, dtype):
+@pytest.mark.parametrize("samples", [1, 2, 3, 4, 5, 9])
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [(1, "float32"), (3, "bfloat16"), (8, "float32"), (43, "float16")]
+)
+def test_few_samples_keep_holes_to_themselves(channels, dtype, samples):
+    """The kernels read and write whole vectors, which reach into other points and rows."""
+    indices = np.random.default_rng(0).integers(-2, 14, (25, samples))
+    features, dy = normal(0, (28, channels), dtype), normal(1, (25, channels, samples), dtype)
+    features[::4, 0] = dy[::6, 0, 0] = dy[3, -1, -1] = np.nan
+    arguments = dy, features, [12, 0, 7, 9], indices, [8, 2, 0, 11]
+    for name, results in on_each_instruction_set(lambda: run("native", *arguments)):
+        assert_close(results, reference(*arguments), name)
+
+
+@pytest.mark.parametrize(
+    ("channels", "samples", "dtype"),
+    [(3, 17, "float32"), (67, 17, "bfloat16"), (67, 3, "float32"), (6, 5, "float32")],
+)
+def test_groups_that_bypass_the_caches(backend, channels, samples, dtype):
     features = normal(0, (500, channels), dtype)
-    indices = np.random.default_rng(0).integers(-1, 500, (400_000 // channels, 17))
+    indices = np.random.default_rng(0).integers(
+        -1, 500, (6_800_000 // (channels * samples), samples)
+    )
     y = stack_group_points(features, [500], indices, [len(indices)], lowering=backend)
     padded = np.concatenate([features, np.zeros_like(features[:1])])
     assert_same_bits(y, padded[indices].transpose(0, 2, 1))
@@ -114,11 +134,11 @@ def test_new_cloud_sizes_do_not_recompile(lowering):
     assert (results, group._cache_size()) == ([[1, 2], [1, 3]], 1)
 
 
-@pytest.mark.parametrize("channels", [3, 20])
-def test_the_same_bits_on_any_number_of_threads(backend, channels):
-    indices = np.random.default_rng(0).integers(0, 300, (20_000, 16))
+@pytest.mark.parametrize(("channels", "samples"), [(3, 16), (20, 16), (21, 3)])
+def test_the_same_bits_on_any_number_of_threads(backend, channels, samples):
+    indices = np.random.default_rng(0).integers(0, 300, (20_000, samples))
     arguments = normal(0, (500, channels)), [200, 300], indices, [15_000, 5000]
-    dy = normal(1, (20_000, channels, 16))
+    dy = normal(1, (20_000, channels, samples))
     assert_independent_of_threads(lambda: run(backend, dy, *arguments))
 
 
