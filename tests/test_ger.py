@@ -29,6 +29,14 @@ def test_values_and_gradients(backend, m, n, dtype):
     assert_close(gradients, (wide(dy) @ wide(x2), wide(x1) @ wide(dy)))
 
 
+@pytest.mark.parametrize(("m", "n"), [(90_001, 3), (70, 19), (2, 2**14 + 1)])
+def test_short_rows_and_ends_keep_holes_to_themselves(backend, m, n):
+    x1, x2, dy = normal(0, m) / 100, normal(1, n), normal(2, (m, n))
+    dy[1, 0] = np.nan
+    results = with_gradients(functools.partial(ger, lowering=backend), dy, x1, x2)
+    assert_close(results, (np.outer(x1, x2), wide(dy) @ wide(x2), wide(x1) @ wide(dy)))
+
+
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 def test_every_half_value_is_rounded_to_the_nearest_even(backend, dtype):
     x2 = np.arange(2**16, dtype=np.uint16).view(jnp.dtype(dtype))

@@ -4,10 +4,10 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
-// Plain stores at any size: with so little to read, streaming ones are no faster on EPYC.
+// A row of a vector or more. Plain stores at any size: with so little to read, streaming ones are
+// no faster on EPYC.
 template <class T>
 JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t count) {
-  if (count < kLanes) return store_first(row, load_first(source, count) * factor, count);
   // One unaligned vector at each end, so that no store in between straddles two cache lines.
   store(row, load(source) * factor);
   const int64_t aligned = kLanes - reinterpret_cast<uintptr_t>(row) / sizeof(T) % kLanes;
@@ -16,6 +16,14 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
     store(row + j, load(source + j) * factor);
   }
   store(row + count - kLanes, load(source + count - kLanes) * factor);
+}
+
+// Each row spills into the next ones, up to the end of the run.
+template <class T>
+void scale_short_rows(const T* factors, Range run, const T* source, T* y, int64_t columns) {
+  const Floats values = load_first(source, columns);
+  for (int64_t i = run.begin; i < run.end; ++i)
+    store_first(y + i * columns, values * load_splat(factors + i), (run.end - i) * columns);
 }
 
 }  // namespace
@@ -31,11 +39,14 @@ void ger(const Ger& params, const Workers& workers) {
     workers.for_runs(
         params.x1_batch.entries() * pieces, rows, cycles, [&](int64_t strip, Range run) {
           const int64_t entry = strip / pieces;
-          const Range piece = Range{0, columns}.from(strip % pieces * kPieceColumns, kPieceColumns);
+          const int64_t number = strip % pieces;
+          const Range piece = {columns / pieces * number,
+                               number + 1 == pieces ? columns : columns / pieces * (number + 1)};
           const Pointer factors = x1 + params.x1_batch.slice_of(entry) * rows;
           const Pointer x2 =
               static_cast<Pointer>(params.x2.data) + params.x2_batch.slice_of(entry) * columns;
           const Pointer y = static_cast<Pointer>(params.y) + entry * rows * columns;
+          if (columns < kLanes) return scale_short_rows(factors, run, x2, y, columns);
           for (int64_t i = run.begin; i < run.end; ++i) {
             scale_row(x2 + piece.begin, load_splat(factors + i), y + i * columns + piece.begin,
                       piece.size());

@@ -16,16 +16,22 @@ struct Block {
   int64_t rows;
   int64_t columns;
 
+  // Lanes past the columns are 0.
   JAX_CANN_INLINE Floats at(int64_t row, int64_t column) const {
     prefetch(data, (row + 4) * stride + column);
-    return load_first(data + row * stride + column, columns - column);
+    const T* const first = data + row * stride + column;
+    if (__builtin_expect(columns - column >= kLanes, true)) return load(first);
+    // A whole vector with a mask is cheaper than a part of one.
+    return keep_where(lane_numbers() < static_cast<int32_t>(columns - column),
+                      load_first(first, (rows - 1 - row) * stride + columns - column));
   }
 };
 
 // sums[j] += the sum over i of dy[i][j] * factors[i]
 template <class T>
 void add_rows(const Block<T> dy, const float* factors, float* sums) {
-  Floats parts[kBlockColumns / kLanes] = {};
+  Floats parts[kBlockColumns / kLanes];
+  std::memset(parts, 0, ceil_div(dy.columns, kLanes) * sizeof(Floats));
   for (int64_t i = 0; i < dy.rows; ++i) {
     const Floats factor = splat(factors[i]);
     Floats* part = parts;
@@ -66,7 +72,8 @@ void ger_grad(const GerGrad& params, const Workers& workers) {
     const Range run = Range{0, kept}.from(task % runs * run_size, run_size);
     const Image other =
         image_of(params.other, params.other_batch.slice_of(entry), 1, summed, false);
-    float sums[kBlockColumns] = {}, factors[kBlockColumns + kLanes];
+    float sums[kBlockColumns], factors[kBlockColumns + kLanes];
+    std::memset(sums, 0, round_up(run.size(), kLanes) * sizeof(float));
     for_each_piece({0, summed}, step, [&](Range piece) {
       read_planes(other, {{0, 1}, piece}, factors, kBlockColumns);
       store(factors + piece.size(), Floats{});
