@@ -3,10 +3,24 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
+#include "base/memory.h"
 #include "ops/grid_sample/planner.h"
 
 namespace jax_cann::JAX_CANN_ISA {
+
+// A few points in each of many planes share no cache lines, but read every plane at the same
+// places.
+template <class S>
+std::optional<Lookahead> sparse_lookahead(const GridSample& params) {
+  const int64_t values = params.x_batch.slices() * params.channels * params.pixels;
+  const bool is_sparse = !params.x_channel_last && params.channels >= 8 &&
+                         params.points <= 2 * S::kTilePoints && 2 * params.points <= params.pixels;
+  if (!is_sparse || !overflows_caches(values * size_of(params.x.dtype))) return {};
+  // Nearest sampling reads one plane at a time, and the others a pass of four.
+  return Lookahead{(S::kWidth == 1 ? 2 : 4) * params.pixels, false, false, true};
+}
 
 // Improves on a new planner's guess, from the first line of `run`. The grid may be turned,
 // mirrored or zoomed. It has more than two tiles.

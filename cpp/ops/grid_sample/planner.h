@@ -21,6 +21,7 @@ struct Lookahead {
   int64_t pixels = 0;      // from a point's pixel to one of theirs
   bool is_flow = false;    // each point reads near the pixel of its own number
   bool jumps_far = false;  // from point to point, in a large image
+  bool is_sparse = false;  // `pixels` leads to a later plane, where no two points share a line
 };
 
 template <class S>
@@ -96,6 +97,7 @@ class Planner {
   int64_t ahead() const { return lookahead_.pixels; }
   bool has_flow() const { return lookahead_.is_flow; }
   bool jumps_far() const { return lookahead_.jumps_far; }
+  bool is_sparse() const { return lookahead_.is_sparse; }
   // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
   // flow bends. This is the pixel to ask for at `point`, or 0 for other grids.
   int64_t lead(int64_t point) const {

@@ -22,14 +22,17 @@ class NearestTile {
     alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
     const View out = planes_of(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
     for (int64_t c = 0; c < channels.size(); ++c) {
-      with_type(job.x.at(channels.begin + c, 0),
-                [&](const auto* plane) { sample(job.planner, plane, out.data + c * out.stride); });
+      with_type(job.x.at(channels.begin + c, 0), [&](const auto* plane) {
+        float* const y = out.data + c * out.stride;
+        job.planner.is_sparse() ? sample<true>(job.planner, plane, y)
+                                : sample<false>(job.planner, plane, y);
+      });
     }
     if (out.is_staged) write_planes(job.y, part, stage, out.stride);
   }
 
  private:
-  template <class T>
+  template <bool kIsSparse, class T>
   __attribute__((noinline)) void sample(const Planner<S>& planner, const T* plane, float* y) const {
     const float* const coordinates = grid_.coordinates();
     const int64_t lead = planner.lead(points_.begin), ahead = planner.ahead();
@@ -38,8 +41,14 @@ class NearestTile {
       const auto* pixel = reinterpret_cast<const uint32_t*>(&group->pixel);
       ask_for_later_group<S>(coordinates, first);
       prefetch(y, first + kStreamAhead);
-      prefetch(plane, ahead + pixel[0]);
-      prefetch(plane, lead != 0 ? lead + first : ahead + pixel[kLanes / 2]);
+      if constexpr (kIsSparse) {
+        JAX_CANN_UNROLL
+        for (int lane = 0; lane < kLanes; ++lane)
+          prefetch<Cache::kSecond>(plane, ahead + pixel[lane]);
+      } else {
+        prefetch(plane, ahead + pixel[0]);
+        prefetch(plane, lead != 0 ? lead + first : ahead + pixel[kLanes / 2]);
+      }
       Floats values;
       gather<1>([&](int lane) JAX_CANN_INLINE_LAMBDA { return plane + pixel[lane]; }, &values);
       store(y + first, keep_where(group++->is_inside, values));

@@ -79,11 +79,14 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   if (const int64_t each = entries_per_stack<S>(params); each > 1)
     return for_each_stack(params, planner, each, cycles_per_tile, reader, workers, body);
 
-  const int64_t lead = crops_ahead<S>(params);
+  const bool is_repacked = is_worth_repacking(params, planner, reader);
+  const auto sparse = is_repacked ? std::nullopt : sparse_lookahead<S>(params);
+  const int64_t lead = sparse ? 0 : crops_ahead<S>(params);
   const auto walk = [&](Range slab, const Workers& team, auto source_of) {
     team.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
       Planner<S> aimed = planner;
       if (lead > 0) aimed.look_ahead({});
+      if (sparse) aimed.look_ahead(*sparse);
       for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
         const int64_t image = slab.begin + visit / sharers;
         const int64_t entry = params.x_batch.entry_of(image, visit % sharers);
@@ -102,7 +105,7 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
     });
   };
 
-  if (is_worth_repacking(params, planner, reader)) {
+  if (is_repacked) {
     return for_each_repacked_slab(params, sharers * tiles * cycles_per_tile, workers,
                                   [&](Range slab, const Workers& team, auto copy_of) {
                                     walk(slab, team, [&](int64_t image) {
