@@ -26,6 +26,8 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
     [
         (3, (5, 6), (1, 1), "float32", "bilinear", "zeros"),
         (513, (1, 40), (1, 9), "float32", "bilinear", "zeros"),
+        (40, (1, 40), (1, 9), "float32", "bilinear", "wrap"),
+        (40, (1, 40), (1, 9), "float32", "bilinear", "reflection"),
         (20, (23, 30), (9, 9), "float32", "bilinear", "reflection"),
         (9, (30, 1), (1, 127), "float16", "bilinear", "wrap"),
         (70, (9, 11), (3, 3), "bfloat16", "bilinear", "wrap"),
@@ -84,6 +86,12 @@ def test_each_point_reads_its_own_image(points, interpolation):
     x, pixels = np.tile(numbers, (1, 1, 3, 4)), np.ones((1030, 1, points, 2), np.float32)
     y = sample(x, pixels, interpolation, "zeros", False, "native")
     assert_same_bits(y, np.tile(numbers, points))
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_a_few_points_in_more_planes_than_the_caches_hold(interpolation):
+    x, pixels = normal(0, (50, 67, 31, 33)), scattered(50, (5, 7), (31, 33))
+    assert_native_agrees(sample, x, pixels, interpolation, "zeros", False)
 
 
 def test_a_batch_that_shares_its_images_or_its_grid():

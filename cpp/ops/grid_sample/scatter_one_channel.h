@@ -29,6 +29,15 @@ class BoxTerms {
     }
   }
 
+  // Spare lanes repeat the last point, and would queue for its pixels.
+  JAX_CANN_INLINE void divert_spare_lanes(const TileGrid<S>& grid, Range band) {
+    const int64_t last = (grid.count() - 1) / kLanes;
+    const Mask is_point = lane_numbers() < static_cast<int32_t>(grid.size_of(last));
+    const Ints spare = static_cast<int32_t>(band.size()) + kWidth * lane_numbers();
+    for (Ints& slots : groups_[last].slots) slots = is_point ? slots : spare;
+  }
+
+  template <int kUsedRows = Planner<S>::kRows>
   JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid) const {
     using Piece = Vector<float, kWidth>;
     const auto add = [&](const Group& group, int row, int lane) JAX_CANN_INLINE_LAMBDA {
@@ -43,7 +52,7 @@ class BoxTerms {
         JAX_CANN_UNROLL
         for (int lane = 0; lane < kLanes; lane += kApart) {
           JAX_CANN_UNROLL
-          for (int row = 0; row < kRows; ++row) add(*group, row, first + lane);
+          for (int row = 0; row < kUsedRows; ++row) add(*group, row, first + lane);
         }
       }
     }
@@ -74,7 +83,14 @@ __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
     terms.keep(g, rows, corner, blend, upstream);
   };
   if (!for_each_box(planner, grid, keep) || !all(is_finite(total))) return false;
-  terms.add_to(sums, grid);
+  terms.divert_spare_lanes(grid, band);
+  // In an image of one line, as in a stereo lookup, a box's second row has weight only by wrapping.
+  const Axis& down = planner.axes()[1];
+  if (std::is_same_v<S, Bilinear> && down.size == 1 && down.padding != Padding::kWrap) {
+    terms.template add_to<1>(sums, grid);
+  } else {
+    terms.add_to(sums, grid);
+  }
   return true;
 }
 

@@ -1,6 +1,8 @@
 // The coordinates of a tile's points, in groups of kLanes.
 #pragma once
 
+#include <array>
+
 #include "ops/grid_sample/groups.h"
 #include "ops/grid_sample/plan.h"
 #include "simd/shuffle.h"
@@ -101,9 +103,9 @@ class TileGrid {
         store(copy_ + i, load_first(data + i, used - i));
       }
     });
-    for (int64_t i = used; i < (last_start_ + kLanes) * S::kAxes; ++i) {
-      copy_[i] = copy_[i - S::kAxes];
-    }
+    using Point = std::array<float, S::kAxes>;
+    const Point last = read_as<Point>(copy_ + used - S::kAxes);
+    for (int64_t i = count_; i < last_start_ + kLanes; ++i) write_as(copy_ + i * S::kAxes, last);
     return copy_;
   }
 
