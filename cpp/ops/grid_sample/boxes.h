@@ -13,6 +13,8 @@ namespace jax_cann::JAX_CANN_ISA {
 
 template <class S>
 constexpr bool kHasBoxes = S::kWidth == 2;
+// Along an axis: a float must hold each pixel's position.
+constexpr int32_t kLargestBoxedSize = 1 << 24;
 
 // A box along one axis.
 struct Side {
@@ -132,11 +134,10 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
   }
 
  private:
-  // A float must hold each pixel's position.
   static JAX_CANN_INLINE bool can_take(const Axes<S>& axes) {
     JAX_CANN_UNROLL
     for (const Axis& axis : axes) {
-      if (axis.size < Item::kSmallestSize || axis.size > 1 << 24) return false;
+      if (axis.size < Item::kSmallestSize || axis.size > kLargestBoxedSize) return false;
     }
     return true;
   }

@@ -63,8 +63,7 @@ class LatticeBands {
         params.channels == 1 ? 2 * width >= kLanes
                              : width >= kLanes && !params.x_channel_last && !params.y_channel_last;
     const bool repays_plan = params.points >= most(4 * width, 48) && params.x_batch.entries() > 0;
-    // A float must hold each pixel's position.
-    const bool fits = width <= 16384 && most(params.sizes[0], params.sizes[1]) <= 1 << 24;
+    const bool fits = width <= 16384 && most(params.sizes[0], params.sizes[1]) <= kLargestBoxedSize;
     return has_planes && repays_plan && fits && params.sizes[0] > kLanes;
   }
 

@@ -8,9 +8,6 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Channels that share one pass over a plan. More would exceed the cache's associativity when
-// planes are a power of two apart.
-constexpr int64_t kPlanesPerPass = 4;
 // Each pass covers this many tiles, so that it reads each of its planes in one long stream.
 constexpr int64_t kTilesPerPass = 16;
 

@@ -26,6 +26,10 @@ struct Stencil {
 
 using Bilinear = Stencil<2, 2>;
 
+// Channels that share one pass over a plan. More would exceed the cache's associativity when
+// planes are a power of two apart.
+constexpr int64_t kPlanesPerPass = 4;
+
 template <class Body>
 void with_stencil(const GridSample& params, Body&& body) {
   const bool flat = params.axes == 2;

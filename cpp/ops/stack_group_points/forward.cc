@@ -65,8 +65,8 @@ void group_few_samples(const StackGroupPoints& params, const T* cloud, int32_t s
                        const int32_t* indices, Range rows, T* out, bool) {
   constexpr int64_t kRowsAhead = 8;
   const int64_t channels = params.channels, total = params.rows.total;
-  const T *const cloud_end = cloud + size * channels, *const out_end =
-                                                          out + rows.size() * channels * kSamples;
+  const T* const cloud_end = cloud + size * channels;
+  const T* const out_end = out + rows.size() * channels * kSamples;
   for (int64_t m = rows.begin; m < rows.end; ++m, out += channels * kSamples) {
     const T* sources[kSamples];
     Mask valid[kSamples];

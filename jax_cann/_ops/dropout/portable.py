@@ -53,13 +53,22 @@ def block_of(stream: jax.Array, block: jax.Array, thread: jax.Array) -> list[jax
     )
 
 
-def element_count(stream: jax.Array, length: Any) -> jax.Array:
+def _element_count(stream: jax.Array, length: Any) -> jax.Array:
     return stream[..., 4, None] * jnp.asarray(length, np.uint32)
 
 
 def positions(row_numbers: jax.Array, per_row: Any) -> jax.Array:
     steps = lax.broadcasted_iota(np.uint32, (*[1] * row_numbers.ndim, per_row), row_numbers.ndim)
     return row_numbers[..., None] * jnp.asarray(per_row, np.uint32) + steps
+
+
+def block_of_neighbours(
+    stream: jax.Array, length: Any, draws: jax.Array, blocks: int
+) -> list[jax.Array]:
+    """Where each thread takes `blocks` in a row, and their words go to neighbouring elements."""
+    threads = threads_for(_element_count(stream, length))
+    group, step = divmod(draws, blocks)
+    return block_of(stream, group // threads * blocks + step, group % threads)
 
 
 def is_kept(word: jax.Array, keep: jax.Array) -> jax.Array:
@@ -69,19 +78,15 @@ def is_kept(word: jax.Array, keep: jax.Array) -> jax.Array:
 
 def _words(length: Any, itemsize: int, stream: jax.Array, row_numbers: jax.Array) -> jax.Array:
     """The random word of each element of the rows."""
-    count = element_count(stream, length)
-    threads = threads_for(count)
     widest = 16 // itemsize
     if widest >= 4 and length % widest == 0:
         # The usual case, in which a block's four words go to four neighbours.
-        quad, blocks = positions(row_numbers, length // 4), widest // 4
-        group = quad // blocks
-        words = jnp.stack(
-            block_of(stream, group // threads * blocks + quad % blocks, group % threads), -1
-        )
+        quads = positions(row_numbers, length // 4)
+        words = jnp.stack(block_of_neighbours(stream, length, quads, widest // 4), -1)
         return words.reshape(*words.shape[:-2], length)
 
-    width = jnp.minimum(count & -count, widest)
+    count = _element_count(stream, length)
+    threads, width = threads_for(count), jnp.minimum(count & -count, widest)
     element = positions(row_numbers, length)
     group, lane = element // width, element % width
     sweep = group // threads

@@ -32,12 +32,10 @@ def _mask_of_neighbours(
     used, size = min(width, 4), (length + 7) // 8
 
     def verdicts() -> jax.Array:
-        threads = portable.threads_for(portable.element_count(stream, length))
         # Filling the last byte here is cheap, and padding it later is not.
         draws = portable.positions(row_numbers, 8 * size // used)
-        group, step = divmod(draws, width // used)
-        block = group // threads * (width // used) + step
-        drawn = _verdicts(portable.block_of(stream, block, group % threads)[:used], keep)
+        words = portable.block_of_neighbours(stream, length, draws, width // used)
+        drawn = _verdicts(words[:used], keep)
         return drawn if length % 8 == 0 else jnp.where(draws < length // used, drawn, 0)
 
     stored = stage(verdicts)
