@@ -3,6 +3,7 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -46,36 +47,63 @@ def test_holes_stay_in_their_own_image(count, sizes, points, dtype, interpolatio
     assert_lowerings_agree(dy, x, pixels, interpolation, padding)
 
 
-@pytest.mark.parametrize(
-    ("count", "channels", "points", "dtype", "interpolation", "to_last"),
-    [
-        (600, 2, 1, "float32", "bilinear", False),
-        (3, 19, 2, "float16", "bilinear", False),
-        (129, 5, 4, "float32", "nearest", False),
-        (41, 32, 12, "float32", "bilinear", False),
-        (41, 3, 9, "bfloat16", "bicubic", False),
-        (70, 19, 9, "float32", "bilinear", True),
-    ],
-)
-def test_several_channels(count, channels, points, dtype, interpolation, to_last):
-    @functools.partial(jax.jit, static_argnums=3)
-    def run(dy, x, pixels, lowering):
-        of = functools.partial(
-            jax_cann.grid_sample,
-            interpolation_mode=interpolation,
-            output_channel_last=to_last,
+@functools.partial(jax.jit, static_argnums=(3, 4, 5, 6))
+def in_layout(dy, x, pixels, interpolation, x_last, y_last, lowering):
+    """Takes and gives channels-first arrays."""
+
+    def of(x, pixels):
+        y = jax_cann.grid_sample(
+            jnp.moveaxis(x, 1, -1) if x_last else x,
+            pixels,
+            interpolation,
+            channel_last=x_last,
+            output_channel_last=y_last,
             normalized=False,
             lowering=lowering,
         )
-        return with_gradients(of, dy, x, pixels)
+        return jnp.moveaxis(y, -1, 1) if y_last else y
 
-    x, dy = (
-        normal(0, (count, channels, 6, 7), dtype),
-        normal(2, (count, channels, 1, points), dtype),
-    )
+    return with_gradients(of, dy, x, pixels)
+
+
+@pytest.mark.parametrize(
+    ("count", "channels", "points", "dtype", "interpolation", "x_last", "y_last"),
+    [
+        (600, 2, 1, "float32", "bilinear", False, False),
+        (3, 19, 2, "float16", "bilinear", False, False),
+        (129, 5, 4, "float32", "nearest", False, False),
+        (41, 32, 12, "float32", "bilinear", False, False),
+        (50, 67, 11, "float32", "bilinear", False, False),
+        (41, 3, 9, "bfloat16", "bicubic", False, False),
+        (70, 19, 9, "float32", "bilinear", False, True),
+        (70, 3, 25, "float32", "bilinear", True, False),
+        (70, 3, 25, "float32", "bilinear", True, True),
+        (9, 2, 127, "float16", "bilinear", True, True),
+        (129, 4, 4, "float32", "nearest", True, True),
+        (41, 67, 13, "float32", "nearest", True, True),
+        (41, 72, 13, "float32", "bilinear", True, True),
+        (41, 3, 9, "float32", "bicubic", True, True),
+        (41, 5, 9, "bfloat16", "bicubic", True, True),
+    ],
+)
+def test_several_channels(count, channels, points, dtype, interpolation, x_last, y_last):
+    x = normal(0, (count, channels, 6, 7), dtype)
+    dy = normal(2, (count, channels, 1, points), dtype)
+    others = scattered(count, (1, points), (6, 7)), interpolation, x_last, y_last
+    assert_native_agrees(in_layout, dy, x, *others)
     x[1, 0] = dy[2, -1] = np.nan
-    dy = np.moveaxis(dy, 1, -1) if to_last else dy
-    assert_native_agrees(run, dy, x, scattered(count, (1, points), (6, 7)))
+    assert_native_agrees(in_layout, dy, x, *others)
+
+
+@pytest.mark.parametrize(("channels", "is_last"), [(1, False), (3, False), (3, True), (9, True)])
+def test_each_image_gets_its_own_gradient(channels, is_last):
+    numbers = np.arange(1030, dtype=np.float32).reshape(-1, 1, 1, 1)
+    x, dy = np.zeros((1030, channels, 3, 4), np.float32), np.tile(numbers, (1, channels, 1, 7))
+    pixels = np.tile(np.float32([2.5, 2]), (1030, 1, 7, 1))
+    expected = x.copy()
+    expected[:, :, 2:, 2:] = 3.5 * numbers
+    _, dx, _ = in_layout(dy, x, pixels, "bilinear", is_last, is_last, "native")
+    assert_same_bits(dx, expected)
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
     [
         ((1, 28, 28), (28, 28), "float32"),
         ((1, 21, 35), (41, 37), "bfloat16"),
-        ((1, 1, 17), (6, 5), "float16"),
+        ((1, 1, 17), (6, 7), "float16"),
         ((3, 11, 19), (41, 37), "float32"),
     ],
 )
@@ -43,8 +43,8 @@ def test_an_axis_of_one_pixel_has_no_slope():
         sample = functools.partial(jax_cann.grid_sample, align_corners=True, lowering=lowering)
         return with_gradients(sample, dy, x, grid)
 
-    x, dy = normal(0, (2, 1, 1, 17)), normal(1, (2, 1, 3, 7))
-    assert_native_agrees(gradients, dy, x, uniform(2, (2, 3, 7, 2)))
+    x, dy = normal(0, (2, 1, 1, 17)), normal(1, (2, 1, 6, 7))
+    assert_native_agrees(gradients, dy, x, uniform(2, (2, 6, 7, 2)))
 
 
 def test_images_that_grids_share():

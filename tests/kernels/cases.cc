@@ -111,9 +111,12 @@ class Builder {
                                                           : direction == 2 ? 1 + below(2)
                                                                            : below(3));
     const bool is_flow = below(3) == 0, has_holes = below(4) == 0;
+    const bool is_stack = !is_flow && !is_large_ && below(3) == 0;
+    if (is_stack) batch_ = {2 + below(pick({8, 100})), 1};
     const bool is_turned = is_flow && axes == 2 && below(3) == 0;
     const auto side = [&](int64_t large) {
-      return static_cast<int32_t>(is_large_ ? size(large)
+      return static_cast<int32_t>(is_large_  ? size(large)
+                                  : is_stack ? 1 + below(9)
                                   : is_turned
                                       ? 30 + below(pick({40, 40, 140}))
                                       : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
@@ -127,9 +130,10 @@ class Builder {
     const int64_t points = direction == 1 && below(16) == 0 ? 0
                            : is_turned                      ? pixels
                            : is_flow ? pixels - below(least(pixels, 3))
-                                     : size(8000) * (is_large_ ? 1 : pick({1, 1, 9}));
-    const BatchMap x_batch = shared(), grid_batch = shared(),
-                   y_batch = direction == 0 ? whole() : shared();
+                                     : size(8000) * (is_large_ || is_stack ? 1 : pick({1, 1, 9}));
+    const auto given = [&] { return is_stack ? whole() : shared(); };
+    const BatchMap x_batch = given(), grid_batch = given(),
+                   y_batch = direction == 0 ? whole() : given();
     const float reach = pick({0.5f, 1.0f, 1.1f, 4.0f});
     const bool is_raster = below(2), is_wild = below(2), normalized = below(3) > 0;
     const float shift = between(-2, 2), jitter = pick({0.0f, 0.4f, 0.7f});

@@ -163,6 +163,11 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
       box++->keep(sides);
     });
     this->end_at(box);
+    if (grid.is_stack()) {
+      const Stack stack = grid.stack();
+      for (Item* item = this->begin(); item != box; ++item)
+        item->corner += stack.starts(item->first);
+    }
     return groups;
   }
 };

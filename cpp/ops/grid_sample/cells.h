@@ -14,6 +14,8 @@ class Cells {
   // Whether the copy is repaid: where one plane stays in the first-level cache, or where the image
   // stays in the second and is magnified. Other grids may be flows, which windows read faster.
   static bool suit(const GridSample& params) {
+    // Fewer points go in stacks.
+    if (params.points < 40) return false;
     if (params.padding != Padding::kZeros && params.padding != Padding::kBorder) return false;
     if (params.channels > (params.x_channel_last ? 1 : kMostChannels) || params.sizes[0] < kLanes)
       return false;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ops/grid_sample/planner.h"
-#include "ops/grid_sample/stacks.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -19,9 +18,8 @@ class Picks {
     with_padding(axes[0].padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
       find<decltype(padding)::value>(axes, grid);
     });
-  }
-
-  JAX_CANN_INLINE void move_up(const Stack& stack, const TileGrid<S>& grid) {
+    if (!grid.is_stack()) return;
+    const Stack stack = grid.stack();
     Pick* group = groups_;
     grid.for_each_first([&](int64_t first)
                             JAX_CANN_INLINE_LAMBDA { group++->pixel += stack.starts(first); });

@@ -59,14 +59,6 @@ struct Footprint {
 
   bool is_box() const { return pattern != Pattern::kScattered; }
   bool is_interior() const { return pattern == Pattern::kBox; }
-
-  JAX_CANN_INLINE void move(Ints pixels) {
-    corner += pixels;
-    // Planes are read with no masks in the interior.
-    if (is_interior()) return;
-    JAX_CANN_UNROLL
-    for (Ints& each : pixel) each += pixels & (each >= 0);
-  }
 };
 
 // A group's plan for values from a channels-last image, and for the gradient in x.

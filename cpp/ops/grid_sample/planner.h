@@ -54,6 +54,9 @@ class Planner {
     const Axes<S> axes = axes_;
     grid.for_each(chosen, [&](int64_t group, int64_t, auto& point)
                               JAX_CANN_INLINE_LAMBDA { plan_group(axes, point, groups[group]); });
+    if (!grid.is_stack()) return;
+    const Stack stack = grid.stack();
+    for (const int64_t group : chosen) move(groups[group], stack.starts(grid.first_of(group)));
   }
 
   template <class Group>
@@ -62,6 +65,7 @@ class Planner {
     grid.for_each({uint64_t{1} << group},
                   [&](int64_t, int64_t, auto& point)
                       JAX_CANN_INLINE_LAMBDA { plan_group(axes_, point, plan); });
+    if (grid.is_stack()) move(plan, grid.stack().starts(grid.first_of(group)));
   }
 
   // A range of pixels that holds the box of each of these points.
@@ -134,6 +138,14 @@ class Planner {
     }
     place(axes, taps, group);
     group.weigh(taps);
+  }
+
+  template <class Group>
+  static JAX_CANN_INLINE void move(Group& group, Ints pixels) {
+    group.corner += pixels;
+    if (std::is_same_v<Group, Factors<S>> && group.is_interior()) return;
+    JAX_CANN_UNROLL
+    for (Ints& each : group.pixel) each += pixels & (each >= 0);
   }
 
   // Values from planes need no `pixel` in the interior.

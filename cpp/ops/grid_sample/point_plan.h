@@ -14,21 +14,20 @@ struct PointPlan {
       : points(points), grid(job.params, job.entry, points, Tail::kOverlaps) {
     const Axes<S>& axes = job.planner.axes();
     GroupSet rest = grid.groups();
-    const bool is_stack = Stack::is_tile(job.params, points);
-    if (!is_stack && (job.x.is_planar() || suits_narrow_windows(job))) {
+    if (!grid.is_stack() && (job.x.is_planar() || suits_narrow_windows(job))) {
       if (!patches.replace_windows(axes, job.params.channels, job.x.data.dtype))
         rest = rest - windows.take(axes, grid, job.params.channels);
       boxed = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
     }
     if (job.planner.has_room_for_box()) boxed = boxed + boxes.take(axes, grid, rest - boxed);
-    if (is_stack) move_boxes_up(job);
+    if (grid.is_stack()) ask_for_boxes(job);
     planned = rest - boxed;
-    if (!planned.empty()) plan(job, planned);
+    if (!planned.empty()) job.planner.plan(grid, planned, groups);
   }
 
   // For when the boxes gave a NaN.
   void plan_boxes(const Job<S>& job) {
-    plan(job, boxed);
+    job.planner.plan(grid, boxed, groups);
     planned = planned + boxed;
     boxed = {};
   }
@@ -43,23 +42,15 @@ struct PointPlan {
   Group groups[S::kTileGroups];
 
  private:
-  void plan(const Job<S>& job, GroupSet chosen) {
-    job.planner.plan(grid, chosen, groups);
-    if (!Stack::is_tile(job.params, points)) return;
-    const Stack stack(job.params, points);
-    for (const int64_t group : chosen) groups[group].move(stack.starts(grid.first_of(group)));
-  }
-
-  __attribute__((noinline)) void move_boxes_up(const Job<S>& job) {
-    const Stack stack(job.params, points);
+  // The hardware cannot guess where in the next image a lookup goes.
+  __attribute__((noinline)) void ask_for_boxes(const Job<S>& job) const {
     const int64_t last_row = job.planner.row_start(Planner<S>::kRows - 1);
+    const int64_t stride = job.x.point_stride;
     with_type(job.x.data, [&](const auto* x) JAX_CANN_INLINE_LAMBDA {
-      for (BoxItem* box = boxes.begin(); box != boxes.end(); ++box) {
-        box->corner += stack.starts(box->first);
-        // The hardware cannot guess where in the next image a lookup goes.
+      for (const BoxItem& box : boxes) {
         for (const int lane : {0, kLanes - 1}) {
-          prefetch<Cache::kSecond>(x, box->corner[lane]);
-          prefetch<Cache::kSecond>(x, box->corner[lane] + last_row);
+          prefetch<Cache::kSecond>(x, box.corner[lane] * stride);
+          prefetch<Cache::kSecond>(x, (box.corner[lane] + last_row) * stride);
         }
       }
     });

@@ -60,7 +60,7 @@ void tile_from_narrow_rows(const Job<S>& job, Range points, bool may_spill) {
   const Planner<S>& planner = job.planner;
   GroupSet rest = grid.groups();
   Windows<S> windows;
-  if (suits_narrow_windows(job))
+  if (!grid.is_stack() && suits_narrow_windows(job))
     rest = rest - windows.take(planner.axes(), grid, job.params.channels);
   const RowPlan<S> plan(job, grid, rest);
   fill_rows(job, points, may_spill, [&](const auto* rows, Range channels, const View out) {

@@ -13,9 +13,7 @@ class NearestTile {
   JAX_CANN_INLINE NearestTile(const Job<S>& job, Range points)
       : points_(points),
         grid_(job.params, job.entry, points, Tail::kOverlaps),
-        picks_(job.planner.axes(), grid_) {
-    if (Stack::is_tile(job.params, points)) picks_.move_up(Stack(job.params, points), grid_);
-  }
+        picks_(job.planner.axes(), grid_) {}
 
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) const {
     const Region part = {channels, points_};

@@ -37,22 +37,24 @@ class BoxTerms {
     for (Ints& slots : groups_[last].slots) slots = is_point ? slots : spare;
   }
 
-  template <int kUsedRows = Planner<S>::kRows>
+  template <int kGroupsApart, int kUsedRows = Planner<S>::kRows>
   JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid) const {
     using Piece = Vector<float, kWidth>;
     const auto add = [&](const Group& group, int row, int lane) JAX_CANN_INLINE_LAMBDA {
       float* const sum = sums + reinterpret_cast<const int32_t*>(&group.slots[row])[lane];
       write_as(sum, read_as<Piece>(sum) + read_as<Piece>(group.terms[row][lane]));
     };
-    const Group* const end = groups_ + ceil_div(grid.count(), kLanes);
+    const int64_t count = ceil_div(grid.count(), kLanes);
     // A neighbour's piece overlaps this one, and would wait for its store to land.
     constexpr int kApart = 4;
     for (int first = 0; first < kApart; ++first) {
-      for (const Group* group = groups_; group != end; ++group) {
-        JAX_CANN_UNROLL
-        for (int lane = 0; lane < kLanes; lane += kApart) {
+      for (int64_t start = 0; start < kGroupsApart; ++start) {
+        for (int64_t g = start; g < count; g += kGroupsApart) {
           JAX_CANN_UNROLL
-          for (int row = 0; row < kUsedRows; ++row) add(*group, row, first + lane);
+          for (int lane = 0; lane < kLanes; lane += kApart) {
+            JAX_CANN_UNROLL
+            for (int row = 0; row < kUsedRows; ++row) add(groups_[g], row, first + lane);
+          }
         }
       }
     }
@@ -87,9 +89,12 @@ __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
   // In an image of one line, as in a stereo lookup, a box's second row has weight only by wrapping.
   const Axis& down = planner.axes()[1];
   if (std::is_same_v<S, Bilinear> && down.size == 1 && down.padding != Padding::kWrap) {
-    terms.template add_to<1>(sums, grid);
+    terms.template add_to<1, 1>(sums, grid);
+  } else if (std::is_same_v<S, Bilinear> && grid.line_points() <= 16) {
+    // The next groups hold the neighbours below.
+    terms.template add_to<4>(sums, grid);
   } else {
-    terms.add_to(sums, grid);
+    terms.template add_to<1>(sums, grid);
   }
   return true;
 }

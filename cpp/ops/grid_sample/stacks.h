@@ -1,51 +1,82 @@
 // In a batch of lookups, as in RAFT, an entry has too few points to repay a tile. The grids follow
 // each other in memory, so one tile covers a stack of entries. Each point is planned in the first
-// of their channels-first images, and then moved to its own.
+// of their images, and then moved to its own (tile_grid.h).
 #pragma once
 
 #include "ops/grid_sample/crops.h"
+#include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// 1 where the call has no stacks.
+inline bool suits_stacks(const GridSample& params) {
+  const bool shares_nothing = params.x_batch.sharers() == 1 && params.grid_batch.sharers() == 1 &&
+                              params.y_batch.sharers() == 1;
+  // Planes of several channels pass through a copy, which only the smallest entries repay.
+  const bool is_in_rows = params.channels == 1 || (params.x_channel_last && params.y_channel_last);
+  const int64_t channels = params.channels;
+  const int64_t most_points = is_in_rows ? 127 : channels <= 32 ? 32 : channels <= 256 ? 12 : 0;
+  return shares_nothing && params.points > 0 && params.points <= most_points;
+}
+
+// For the kernels that read x. Under 2 where the call has no stacks.
 template <class S>
 int64_t entries_per_stack(const GridSample& params) {
   // From 17 points on, images that miss the caches gain more from crops.h, which needs the pauses
   // between entries.
-  const int64_t most_points = crops_ahead<S>(params) > 0 ? 16 : 127;
-  const bool is_dense = params.x_batch.sharers() == 1 && params.grid_batch.sharers() == 1 &&
-                        params.y_batch.sharers() == 1;
-  // Several channels pass through a copy of y, which only the smallest entries repay.
-  const bool has_few_channels =
-      params.channels == 1 ||
-      (!params.x_channel_last && params.channels <= (S::kWidth == 4 ? 7 : 32) &&
-       params.points <= 50 && params.channels * params.points * most(S::kTaps, 4) <= 1600);
-  if (!is_dense || !has_few_channels || params.points > most_points) return 1;
-  return most(least(S::kTilePoints / params.points, INT32_MAX / params.pixels / params.channels),
-              1);
+  if (!suits_stacks(params) || (params.points > 16 && crops_ahead<S>(params) > 0)) return 1;
+  return least(S::kTilePoints / params.points, INT32_MAX / params.pixels / params.channels);
 }
 
-// The tile of a stack starts at its first entry's first point, and ends past that entry.
-class Stack {
+// A tile needs each channel of y in one piece. Channels-first entries get that in a copy.
+template <class S>
+class StackedPlanes {
  public:
-  static bool is_tile(const GridSample& params, Range points) { return points.end > params.points; }
+  explicit StackedPlanes(const GridSample& params)
+      : params_(params),
+        is_copy_(params.channels > 1 && !params.y_channel_last),
+        memory_(is_copy_ ? params.channels * kStride * sizeof(float) : 0) {}
 
-  JAX_CANN_INLINE Stack(const GridSample& params, Range points)
-      : last_point_(points.end - 0.5f),
-        entries_per_point_(1.0f / params.points),
-        image_size_(static_cast<int32_t>(params.channels * params.pixels)) {}
+  Image to_write(Range entries, bool streams) const {
+    if (is_copy_) return {{memory_.as<float>(), DType::kFloat32}, kStride, 1};
+    return y_of(params_, entries.begin, streams);
+  }
 
-  // From the first image to each point's own, for the group at `first`.
-  JAX_CANN_INLINE Ints starts(int64_t first) const {
-    // Half a point on, no rounding reaches another entry.
-    const Floats points = to_floats(lane_numbers() + static_cast<int32_t>(first)) + 0.5f;
-    return to_ints(min(points, splat(last_point_)) * entries_per_point_) * image_size_;
+  Image read(Range entries) const {
+    for_each_vector(entries, [](auto* y, float* copy, int64_t room)
+                                 JAX_CANN_INLINE_LAMBDA { store(copy, load_first(y, room)); });
+    return to_write(entries, false);
+  }
+
+  void write(Range entries) const {
+    for_each_vector(entries, [](auto* y, float* copy, int64_t room)
+                                 JAX_CANN_INLINE_LAMBDA { store_first(y, load(copy), room); });
   }
 
  private:
-  float last_point_;
-  float entries_per_point_;
-  int32_t image_size_;
+  static constexpr int64_t kStride = S::kTilePoints + kLanes;
+
+  // In y's order, so what a vector spills is overwritten later. `room` is what is left of the
+  // stack.
+  template <class Move>
+  JAX_CANN_INLINE void for_each_vector(Range entries, Move move) const {
+    if (!is_copy_) return;
+    const int64_t channels = params_.channels, points = params_.points;
+    with_type(y_of(params_, entries.begin).data, [&](auto* y) JAX_CANN_INLINE_LAMBDA {
+      const auto* const end = y + entries.size() * channels * points;
+      for (float* first = memory_.as<float>(); y != end; first += points) {
+        for (int64_t c = 0; c < channels; ++c, y += points) {
+          int64_t i = 0;
+          do {
+            move(y + i, first + c * kStride + i, end - y - i);
+          } while ((i += kLanes) < points);
+        }
+      }
+    });
+  }
+
+  const GridSample& params_;
+  bool is_copy_;
+  Scratch memory_;
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -50,13 +50,37 @@ enum class Tail {
   kOverlaps,  // with points of the group before, if there is one, so that nothing need be copied
 };
 
+// Where the images of a stack of entries lie. See stacks.h.
+class Stack {
+ public:
+  JAX_CANN_INLINE Stack(const GridSample& params, int64_t points)
+      : last_point_(points - 0.5f),
+        entries_per_point_(1.0f / params.points),
+        image_size_(
+            static_cast<int32_t>(params.pixels * (params.x_channel_last ? 1 : params.channels))) {}
+
+  // In pixels, from the first image to each point's own, for the group at `first`.
+  JAX_CANN_INLINE Ints starts(int64_t first) const {
+    // Half a point on, no rounding reaches another entry.
+    const Floats points = to_floats(lane_numbers() + static_cast<int32_t>(first)) + 0.5f;
+    return to_ints(min(points, splat(last_point_)) * entries_per_point_) * image_size_;
+  }
+
+ private:
+  float last_point_;
+  float entries_per_point_;
+  int32_t image_size_;
+};
+
 template <class S>
 class TileGrid {
  public:
   static_assert(S::kTileGroups <= 64);
 
   JAX_CANN_INLINE TileGrid(const GridSample& params, int64_t entry, Range points, Tail tail)
-      : count_(points.size()),
+      : params_(params),
+        is_stack_(points.end > params.points),
+        count_(points.size()),
         last_start_((tail == Tail::kOverlaps ? most(count_, kLanes) : round_up(count_, kLanes)) -
                     kLanes) {
     const Elements grid = grid_from<S>(params, entry, points.begin);
@@ -66,12 +90,17 @@ class TileGrid {
   TileGrid(const TileGrid&) = delete;
 
   int64_t count() const { return count_; }
+  int64_t line_points() const { return params_.line_points; }
   // Whether no group reaches past the tile.
   bool is_whole_vectors() const { return last_start_ + kLanes == count_; }
   GroupSet groups() const { return GroupSet::first(ceil_div(count_, kLanes)); }
   int64_t first_of(int64_t group) const { return least(group * kLanes, last_start_); }
   int64_t size_of(int64_t group) const { return least(count_ - first_of(group), kLanes); }
   const float* coordinates() const { return coordinates_; }
+
+  // The tile of a stack starts at its first entry's first point, and ends past that entry.
+  bool is_stack() const { return __builtin_expect(is_stack_, false); }
+  Stack stack() const { return Stack(params_, count_); }
 
   // Calls `body(first_point)` for every group.
   template <class Body>
@@ -109,6 +138,8 @@ class TileGrid {
     return copy_;
   }
 
+  const GridSample& params_;
+  bool is_stack_;
   int64_t count_;
   int64_t last_start_;
   const float* coordinates_;

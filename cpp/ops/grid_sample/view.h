@@ -2,10 +2,16 @@
 #pragma once
 
 #include "base/memory.h"
+#include "ops/grid_sample/params.h"
 #include "simd/tiles.h"
 #include "simd/vector.h"
 
 namespace jax_cann::JAX_CANN_ISA {
+
+inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
+  return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
+                  params.y_channel_last, streams);
+}
 
 // Channels that are sampled before they are written out.
 constexpr int64_t kChannelsPerStage = 64;
@@ -61,10 +67,11 @@ inline View rows_of(const Image& y, const Region& part, float* stage, bool may_s
 }
 
 // The same for reading `width` floats of each row, of which those past its channels are arbitrary.
-// y has `points` rows.
+// y has `points` rows, or as a stack ends with the part.
 inline View rows_to_read(const Image& y, int64_t points, const Region& part, int64_t width,
                          float* stage, int64_t stage_stride) {
-  const int64_t room = (points - part.points.end + 1) * y.point_stride - part.channels.begin;
+  const int64_t room =
+      (most(points - part.points.end, 0) + 1) * y.point_stride - part.channels.begin;
   if (y.data.dtype == DType::kFloat32 && !y.is_planar() && room >= width)
     return {static_cast<float*>(y.at(part).data), y.point_stride, false};
   read_rows(y, part, stage, stage_stride);

@@ -17,6 +17,15 @@ struct Source : Image {
   uint32_t safe_pixels;
 };
 
+// Images that follow each other in x, as given.
+inline Source source_in_x(const GridSample& params, Range images) {
+  const int64_t channels = params.channels, pixels = params.pixels;
+  const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
+  const int64_t left = (params.x_batch.slices() - images.begin) * pixels;
+  return {image_of(params.x, images.begin, channels, pixels, params.x_channel_last),
+          static_cast<uint32_t>(most(least(left - unsafe, images.size() * pixels), 0))};
+}
+
 // What a kernel works on: one entry of the batch.
 template <class S>
 struct Job {
@@ -27,40 +36,21 @@ struct Job {
   Image y;
 };
 
-inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
-  return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
-                  params.y_channel_last, streams);
-}
-
 // Calls `body(job, points)` on the tile of each stack of `each` entries.
 template <class S, class Body>
 void for_each_stack(const GridSample& params, Planner<S> planner, int64_t each,
                     double cycles_per_entry, Reader reader, const Workers& workers,
                     const Body& body) {
-  const int64_t channels = params.channels, points = params.points;
-  // A tile needs each channel of y in one piece.
-  const bool is_staged = channels > 1 && !params.y_channel_last;
-  constexpr int64_t kStride = S::kTilePoints + kLanes;
   planner.look_ahead({});
   const Range all = {0, params.x_batch.entries()};
   workers.for_ranges(ceil_div(all.end, each), each * cycles_per_entry, [&](Range stacks) {
-    const Scratch memory(is_staged ? (channels * kStride + kTileSlack) * sizeof(float) : 0);
-    float* const stage = memory.as<float>();
-    // For `copy`, each plane of an entry is a row.
-    const auto copy_each = [&](Range entries, auto copy) {
-      for (int64_t i = 0; i < entries.size(); ++i) {
-        copy({y_of(params, entries.begin + i).data, 1, points}, {{0, points}, {0, channels}},
-             stage + i * points, kStride);
-      }
-    };
+    const StackedPlanes<S> planes(params);
     for_each_piece(all.from(stacks.begin * each, stacks.size() * each), each, [&](Range entries) {
-      const Image x = image_of(params.x, entries.begin, channels, params.pixels, false);
-      const Image y = is_staged ? Image{{stage, DType::kFloat32}, kStride, 1}
-                                : y_of(params, entries.begin, reader.streams);
-      if (is_staged && !reader.writes_y) copy_each(entries, read_rows);
-      body(Job<S>{params, planner, entries.begin, Source{x, 0}, y},
-           Range{0, entries.size() * points});
-      if (is_staged && reader.writes_y) copy_each(entries, write_rows);
+      const Image y =
+          reader.writes_y ? planes.to_write(entries, reader.streams) : planes.read(entries);
+      body(Job<S>{params, planner, entries.begin, source_in_x(params, entries), y},
+           Range{0, entries.size() * params.points});
+      if (reader.writes_y) planes.write(entries);
     });
   });
 }
@@ -113,12 +103,8 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
                                     });
                                   });
   }
-  const int64_t unsafe = channels % kLanes == 0 ? 0 : ceil_div(kLanes, channels);
-  walk({0, images}, workers, [&](int64_t image) {
-    const int64_t safe = most(least((images - image) * pixels - unsafe, pixels), 0);
-    return Source{image_of(params.x, image, channels, pixels, params.x_channel_last),
-                  static_cast<uint32_t>(safe)};
-  });
+  walk({0, images}, workers,
+       [&](int64_t image) { return source_in_x(params, {image, image + 1}); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

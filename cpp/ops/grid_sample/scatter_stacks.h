@@ -1,0 +1,50 @@
+// The gradient in x of a batch with few points in each small image. The sums of a stack's images
+// follow each other, and so are one band.
+#pragma once
+
+#include "ops/grid_sample/scatter_tile.h"
+#include "ops/grid_sample/stacks.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Under 2 where the call has no stacks.
+template <class S>
+int64_t images_per_band(const GridSample& params) {
+  constexpr int64_t kCachedSums = 32768;
+  if (!suits_stacks(params) || params.channels > kWidestBlock) return 1;
+  return least(S::kTilePoints / params.points,
+               kCachedSums / (params.pixels * block_for(params.channels)));
+}
+
+template <class S>
+void grad_x_in_stacks(const GridSample& params, int64_t each, double cycles, bool streams,
+                      const Workers& workers) {
+  const int64_t channels = params.channels, pixels = params.pixels;
+  const int block = block_for(channels);
+  // The points are planned in the sums, which have their channels last.
+  GridSample in_sums = params;
+  in_sums.x_channel_last = true;
+  const Planner<S> planner(in_sums);
+  // Channels-first images are written one by one.
+  const int64_t together = channels == 1 || params.x_channel_last ? each : 1;
+
+  const Range all = {0, params.x_batch.entries()};
+  workers.for_ranges(ceil_div(all.end, each), cycles * each / all.end, [&](Range stacks) {
+    const StackedPlanes<S> dy(params);
+    const Sums memory(each * pixels, block);
+    for_each_piece(all.from(stacks.begin * each, stacks.size() * each), each, [&](Range entries) {
+      const Range band = {0, entries.size() * pixels};
+      float* const sums = memory.cleared(band.end, block);
+      scatter_tile(in_sums, planner, entries.begin, dy.read(entries),
+                   {{0, channels}, {0, entries.size() * params.points}}, band, sums);
+      for_each_piece(entries, together, [&](Range images) {
+        write_rows(
+            image_of(params.x, images.begin, channels, pixels, params.x_channel_last, streams),
+            {{0, channels}, {0, images.size() * pixels}},
+            sums + (images.begin - entries.begin) * pixels * block, block);
+      });
+    });
+  });
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
