@@ -73,6 +73,7 @@ def in_layout(dy, x, pixels, interpolation, x_last, y_last, lowering):
         (3, 19, 2, "float16", "bilinear", False, False),
         (129, 5, 4, "float32", "nearest", False, False),
         (41, 32, 12, "float32", "bilinear", False, False),
+        (7, 1030, 3, "float32", "bilinear", False, False),
         (50, 67, 11, "float32", "bilinear", False, False),
         (41, 3, 9, "bfloat16", "bicubic", False, False),
         (70, 19, 9, "float32", "bilinear", False, True),

@@ -30,7 +30,7 @@ void grad_x_in_stacks(const GridSample& params, int64_t each, double cycles, boo
 
   const Range all = {0, params.x_batch.entries()};
   workers.for_ranges(ceil_div(all.end, each), cycles * each / all.end, [&](Range stacks) {
-    const StackedPlanes<S> dy(params);
+    const StackedPlanes dy(params, each);
     const Sums memory(each * pixels, block);
     for_each_piece(all.from(stacks.begin * each, stacks.size() * each), each, [&](Range entries) {
       const Range band = {0, entries.size() * pixels};

@@ -8,13 +8,19 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+// Planes of several channels pass through a copy, which only the smallest entries repay.
+inline bool has_planes(const GridSample& params) {
+  return params.channels > 1 && !(params.x_channel_last && params.y_channel_last);
+}
+
 inline bool suits_stacks(const GridSample& params) {
   const bool shares_nothing = params.x_batch.sharers() == 1 && params.grid_batch.sharers() == 1 &&
                               params.y_batch.sharers() == 1;
-  // Planes of several channels pass through a copy, which only the smallest entries repay.
-  const bool is_in_rows = params.channels == 1 || (params.x_channel_last && params.y_channel_last);
   const int64_t channels = params.channels;
-  const int64_t most_points = is_in_rows ? 127 : channels <= 32 ? 32 : channels <= 256 ? 12 : 0;
+  const int64_t most_points = !has_planes(params) ? 127
+                              : channels <= 32    ? 32
+                              : channels <= 16384 ? 12
+                                                  : 0;
   return shares_nothing && params.points > 0 && params.points <= most_points;
 }
 
@@ -24,20 +30,25 @@ int64_t entries_per_stack(const GridSample& params) {
   // From 17 points on, images that miss the caches gain more from crops.h, which needs the pauses
   // between entries.
   if (!suits_stacks(params) || (params.points > 16 && crops_ahead<S>(params) > 0)) return 1;
-  return least(S::kTilePoints / params.points, INT32_MAX / params.pixels / params.channels);
+  // The copy of y should stay in the first-level cache.
+  constexpr int64_t kCachedValues = 8192;
+  const int64_t points =
+      least(S::kTilePoints, has_planes(params) ? most(kCachedValues / params.channels, 2 * kLanes)
+                                               : S::kTilePoints);
+  return least(points / params.points, INT32_MAX / params.pixels / params.channels);
 }
 
 // A tile needs each channel of y in one piece. Channels-first entries get that in a copy.
-template <class S>
 class StackedPlanes {
  public:
-  explicit StackedPlanes(const GridSample& params)
+  StackedPlanes(const GridSample& params, int64_t most_entries)
       : params_(params),
         is_copy_(params.channels > 1 && !params.y_channel_last),
-        memory_(is_copy_ ? params.channels * kStride * sizeof(float) : 0) {}
+        stride_(round_up(most_entries * params.points, kLanes) + kLanes),
+        memory_(is_copy_ ? params.channels * stride_ * sizeof(float) : 0) {}
 
   Image to_write(Range entries, bool streams) const {
-    if (is_copy_) return {{memory_.as<float>(), DType::kFloat32}, kStride, 1};
+    if (is_copy_) return {{memory_.as<float>(), DType::kFloat32}, stride_, 1};
     return y_of(params_, entries.begin, streams);
   }
 
@@ -53,21 +64,19 @@ class StackedPlanes {
   }
 
  private:
-  static constexpr int64_t kStride = S::kTilePoints + kLanes;
-
   // In y's order, so what a vector spills is overwritten later. `room` is what is left of the
   // stack.
   template <class Move>
   JAX_CANN_INLINE void for_each_vector(Range entries, Move move) const {
     if (!is_copy_) return;
-    const int64_t channels = params_.channels, points = params_.points;
+    const int64_t channels = params_.channels, points = params_.points, stride = stride_;
     with_type(y_of(params_, entries.begin).data, [&](auto* y) JAX_CANN_INLINE_LAMBDA {
       const auto* const end = y + entries.size() * channels * points;
       for (float* first = memory_.as<float>(); y != end; first += points) {
         for (int64_t c = 0; c < channels; ++c, y += points) {
           int64_t i = 0;
           do {
-            move(y + i, first + c * kStride + i, end - y - i);
+            move(y + i, first + c * stride + i, end - y - i);
           } while ((i += kLanes) < points);
         }
       }
@@ -76,6 +85,7 @@ class StackedPlanes {
 
   const GridSample& params_;
   bool is_copy_;
+  int64_t stride_;
   Scratch memory_;
 };
 

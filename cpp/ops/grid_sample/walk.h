@@ -44,7 +44,7 @@ void for_each_stack(const GridSample& params, Planner<S> planner, int64_t each,
   planner.look_ahead({});
   const Range all = {0, params.x_batch.entries()};
   workers.for_ranges(ceil_div(all.end, each), each * cycles_per_entry, [&](Range stacks) {
-    const StackedPlanes<S> planes(params);
+    const StackedPlanes planes(params, each);
     for_each_piece(all.from(stacks.begin * each, stacks.size() * each), each, [&](Range entries) {
       const Image y =
           reader.writes_y ? planes.to_write(entries, reader.streams) : planes.read(entries);
