@@ -70,6 +70,8 @@ def in_layout(dy, x, pixels, interpolation, x_last, y_last, lowering):
     ("count", "channels", "points", "dtype", "interpolation", "x_last", "y_last"),
     [
         (600, 2, 1, "float32", "bilinear", False, False),
+        (300, 67, 1, "bfloat16", "bilinear", False, False),
+        (530, 19, 1, "float32", "nearest", True, False),
         (3, 19, 2, "float16", "bilinear", False, False),
         (129, 5, 4, "float32", "nearest", False, False),
         (41, 32, 12, "float32", "bilinear", False, False),

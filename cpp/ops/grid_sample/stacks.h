@@ -53,17 +53,30 @@ class StackedPlanes {
   }
 
   Image read(Range entries) const {
-    for_each_vector(entries, [](auto* y, float* copy, int64_t room)
-                                 JAX_CANN_INLINE_LAMBDA { store(copy, load_first(y, room)); });
+    if (is_transpose()) {
+      read_planes(rows_of(entries), all_of(entries), memory_.as<float>(), stride_);
+    } else {
+      for_each_vector(entries, [](auto* y, float* copy, int64_t room)
+                                   JAX_CANN_INLINE_LAMBDA { store(copy, load_first(y, room)); });
+    }
     return to_write(entries, false);
   }
 
   void write(Range entries) const {
+    if (is_transpose())
+      return write_planes(rows_of(entries), all_of(entries), memory_.as<float>(), stride_);
     for_each_vector(entries, [](auto* y, float* copy, int64_t room)
                                  JAX_CANN_INLINE_LAMBDA { store_first(y, load(copy), room); });
   }
 
  private:
+  // With one point in each entry, a stack's y is a row of channels for each point.
+  bool is_transpose() const { return is_copy_ && params_.points == 1; }
+  Image rows_of(Range entries) const {
+    return image_of(params_.y, entries.begin, params_.channels, 1, true);
+  }
+  Region all_of(Range entries) const { return {{0, params_.channels}, {0, entries.size()}}; }
+
   // In y's order, so what a vector spills is overwritten later. `room` is what is left of the
   // stack.
   template <class Move>

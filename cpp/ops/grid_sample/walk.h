@@ -66,8 +66,12 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const double cycles_per_tile =
       least(params.points, S::kTilePoints) * (4 + 0.3 * S::kTaps * (channels + 1));
 
-  if (const int64_t each = entries_per_stack<S>(params); each > 1)
-    return for_each_stack(params, planner, each, cycles_per_tile, reader, workers, body);
+  if (const int64_t each = entries_per_stack<S>(params); each > 1) {
+    // Values from planes are gathered and copied one by one.
+    const double cycles =
+        cycles_per_tile + (has_planes(params) ? 4.0 * params.points * channels : 0);
+    return for_each_stack(params, planner, each, cycles, reader, workers, body);
+  }
 
   const bool is_repacked = is_worth_repacking(params, planner, reader);
   const auto sparse = is_repacked ? std::nullopt : sparse_lookahead<S>(params);
