@@ -6,8 +6,9 @@
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
-// A step draws two vectors of blocks.
-constexpr int64_t kStepBlocks = 2 * kLanes;
+// A step draws this many vectors of blocks.
+constexpr int kSets = 4;
+constexpr int64_t kStepBlocks = kSets * kLanes;
 
 struct Layout {
   int64_t threads;
@@ -105,9 +106,9 @@ void draw_steps(const Run& run, const uint32_t* stream, uint64_t first_element, 
   uint64_t sweep = visit / threads;
   for (int64_t step = steps.begin; step < steps.end; ++step) {
     const uint64_t counter = offset / 4 + sweep * kBlocksPerThread;
-    Words blocks[2][4];
+    Words blocks[kSets][4];
     JAX_CANN_UNROLL
-    for (int set = 0; set < 2; ++set) {
+    for (int set = 0; set < kSets; ++set) {
       const Ints block = order + set * kLanes;
       const Ints own_thread = block / kBlocksPerThread + static_cast<int32_t>(thread);
       // In a shard, a step can run past the last thread and into the next sweep.
@@ -121,23 +122,24 @@ void draw_steps(const Run& run, const uint32_t* stream, uint64_t first_element, 
     }
     philox.encrypt(blocks);
 
-    Floats words[2][4];
+    Floats words[kSets][4];
     JAX_CANN_UNROLL
-    for (int i = 0; i < 8; ++i) words[i / 4][i % 4] = bits_as<Floats>(blocks[i / 4][i % 4]);
+    for (int i = 0; i < 4 * kSets; ++i) words[i / 4][i % 4] = bits_as<Floats>(blocks[i / 4][i % 4]);
     JAX_CANN_UNROLL
-    for (int i = 0; i < (kWidth == 1 ? 4 : 2); ++i) {
+    for (int i = 0; i < (kWidth == 1 ? 2 * kSets : kSets); ++i) {
       if constexpr (kWidth == 1) {
         // A block's words belong to elements a whole sweep apart.
-        masker.mask((step * kStepThreads - thread) * 4 + i * threads + thread, words[0][i],
-                    words[1][i]);
+        const int word = i / (kSets / 2), set = i % (kSets / 2) * 2;
+        masker.mask((step * kStepThreads - thread) * 4 + word * threads + thread + set * kLanes,
+                    words[set][word], words[set + 1][word]);
       } else if constexpr (kWidth == 2) {
         Floats pairs[2] = {words[i][0], words[i][1]};
         zip(pairs);
-        masker.mask((2 * step + i) * kPairSize, pairs[0], pairs[1]);
+        masker.mask((kSets * step + i) * kPairSize, pairs[0], pairs[1]);
       } else {
         transpose_quads(words[i]);
-        masker.mask((4 * step + 2 * i) * kPairSize, words[i][0], words[i][1]);
-        masker.mask((4 * step + 2 * i + 1) * kPairSize, words[i][2], words[i][3]);
+        masker.mask(2 * (kSets * step + i) * kPairSize, words[i][0], words[i][1]);
+        masker.mask((2 * (kSets * step + i) + 1) * kPairSize, words[i][2], words[i][3]);
       }
     }
     thread += kStepThreads;

@@ -23,7 +23,8 @@ class Scaler {
     prefetch_run(y, 2 * kStreamAhead, kPairSize);
     JAX_CANN_UNROLL
     for (int half = 0; half < 2; ++half, x += kLanes, y += kLanes, count -= kLanes) {
-      const Floats scaled = load_first(x, count) * (kept[half] ? kept_ : dropped_);
+      const Floats scaled =
+          load_first(x, count) * select_negative(bits_as<Floats>(kept[half]), kept_, dropped_);
       store_first(y, keep_where(survives_, scaled), count);
       if (count <= kLanes) break;
     }
