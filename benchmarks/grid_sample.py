@@ -14,6 +14,9 @@ import jax_cann
 from benchmarks import case, grids
 from benchmarks.case import Contender, Workload, peer
 
+# remap takes only sides below this.
+_REMAP_SIDES = 2**15 - 1
+
 
 @dataclasses.dataclass(frozen=True)
 class _Modes:
@@ -90,13 +93,17 @@ def _onnxruntime(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
     return Contender(lambda: session.run(None, {"x": x, "grid": grid}))
 
 
-def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
-    """On OpenCV's own terms: channels last, with the maps already in pixels."""
+def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender | None:
+    """On OpenCV's own terms: channels last, with the maps already in pixels. None if it cannot."""
     cv2 = peer("cv2")
     images = np.ascontiguousarray(x if modes.channel_last else np.moveaxis(x, 1, -1))
-    # remap takes no side of 2^15 or more.
+    # With other channel counts OpenCV rounds positions to 1/32 pixel, and so disagrees.
+    if x.ndim != 4 or images.shape[-1] not in (1, 3, 4):
+        return None
     points = math.prod(grid.shape[1:-1])
-    width = grid.shape[2] if grid.shape[2] < 2**15 else math.gcd(points, 1024)
+    width = grid.shape[2] if max(grid.shape[1:3]) < _REMAP_SIDES else math.gcd(points, 1024)
+    if max(*images.shape[1:3], points // width) >= _REMAP_SIDES:
+        return None
     maps = [m.reshape(len(x), -1, width) for m in modes.to_pixels(grid, images.shape[1:3])]
     interpolation = {
         "nearest": cv2.INTER_NEAREST,
@@ -136,9 +143,8 @@ def _peers(modes: _Modes, dy: Any, x: np.ndarray, grid: np.ndarray) -> dict[str,
     if dy is None and x.dtype == np.float32 and not case.on_gpu():
         if peer("onnx") and peer("onnxruntime"):
             peers["onnxruntime"] = _onnxruntime(modes, x, grid)
-        # With other channel counts OpenCV rounds positions to 1/32 pixel, and so disagrees.
-        if peer("cv2") and x.ndim == 4 and x.shape[-1 if modes.channel_last else 1] in (1, 3, 4):
-            peers["opencv"] = _opencv(modes, x, grid)
+        if peer("cv2") and (opencv := _opencv(modes, x, grid)):
+            peers["opencv"] = opencv
     return peers
 
 

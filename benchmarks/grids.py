@@ -18,12 +18,19 @@ def _identity(sizes: np.ndarray, out: Sequence[int]) -> np.ndarray:
 def _smooth(
     rng: np.random.Generator, batch: int, sizes: np.ndarray, out: Sequence[int]
 ) -> np.ndarray:
-    """Each coordinate is shifted by a wave of 3 pixels, 100 to 300 pixels long on each axis."""
+    """Each coordinate is shifted by a wave of 3 pixels, 100 to 300 pixels long on each axis.
+
+    Points stay on an axis of one pixel.
+    """
     identity, axes = _identity(sizes, out), len(out)
     frequencies = 2 * np.pi / rng.uniform(100, 300, (batch, axes, axes))
     phases = rng.uniform(0, 2 * np.pi, (batch, axes))
+    heights = np.where(sizes > 1, 3, 0)
     return np.stack(
-        [identity + 3 * np.sin(identity @ f + p) for f, p in zip(frequencies, phases, strict=True)]
+        [
+            identity + heights * np.sin(identity @ f + p)
+            for f, p in zip(frequencies, phases, strict=True)
+        ]
     )
 
 

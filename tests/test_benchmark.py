@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import report, run, timing
-from benchmarks.case import Case, Contender
+from benchmarks import grid_sample, report, run, timing
+from benchmarks.case import Case, Contender, to_numpy
 
 TINY = {
     "grid_sample": [
@@ -81,3 +81,16 @@ def test_a_contender_that_disagrees_stops_the_run(wrong):
 def test_the_speed_up_is_over_the_fastest_peer():
     row = {"seconds": {"native": 2, "jax": 1, "pytorch": 8, "opencv": 6, "copy floor": 1}}
     assert (report.speed_up(row), report.speed_up(row, "pytorch")) == (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("image", "out", "can_remap"),
+    [([9, 1], [40_000, 1], True), ([9, 1], [40_001, 1], False), ([1, 40_000], [1, 9], False)],
+)
+def test_opencv_is_a_peer_only_where_its_sides_allow(image, out, can_remap):
+    pytest.importorskip("cv2")
+    work = grid_sample.workload({"x": [1, 1, *image], "out": out, "grid": "random"})
+    peers = work.peers(None, *work.arguments)
+    assert ("opencv" in peers) == can_remap
+    for peer in peers.values():
+        assert to_numpy(peer.run()[0]).size == out[0] * out[1]

@@ -48,7 +48,9 @@ JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
     const Floats one = splat(1.0f), slide = floor(pixel) - to_floats(side.start);
     side.fade = max(1 - abs(pixel - inside), Floats{});
     side.slope[0] = keep_where(slide == -1, one) - keep_where(slide == 0, one);
-    side.slope[1] = keep_where(slide == 0, one) - keep_where(slide == 1, one);
+    // Along an axis of one pixel, a box reads that pixel twice.
+    const Floats second = splat(axis.size > 1 ? 1.0f : 0.0f);
+    side.slope[1] = keep_where(slide == 0, second) - keep_where(slide == 1, second);
   }
   return side;
 }
@@ -56,8 +58,6 @@ JAX_CANN_INLINE Side side_of(const Axis& axis, Floats coordinate) {
 // A group's box, for values and the gradient in x.
 template <class S>
 struct Box {
-  static constexpr int kSmallestSize = 1;
-
   Ints corner;
   Floats fade;
   Floats fraction[S::kAxes];
@@ -98,9 +98,6 @@ JAX_CANN_INLINE bool is_outside(const Box<S>& box, const Axes<S>& axes, const Ti
 // A group's box, for the gradient in the grid.
 template <class S>
 struct SlopedBox {
-  // Along an axis of one pixel, a box reads that pixel twice, and its slopes would cancel.
-  static constexpr int kSmallestSize = 2;
-
   Ints corner;
   Floats weight[S::kAxes][2];
   Floats slope[S::kAxes][2];
@@ -137,7 +134,7 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
   static JAX_CANN_INLINE bool can_take(const Axes<S>& axes) {
     JAX_CANN_UNROLL
     for (const Axis& axis : axes) {
-      if (axis.size < Item::kSmallestSize || axis.size > kLargestBoxedSize) return false;
+      if (axis.size > kLargestBoxedSize) return false;
     }
     return true;
   }

@@ -51,6 +51,7 @@ JAX_CANN_INLINE Crop crop_of(const GridSample& params, const Axes<S>& axes, int6
     }
   });
   bound_pairs(low, high);
+  if (params.swaps_axes) low = swap_axes(low), high = swap_axes(high);
   const Floats ends = shuffle<in_quads<0, 4, 1, 5>>(low, high);
   const Floats reach = to_floats((lane_numbers() & 1) * (S::kWidth - 1) - S::kWidth / 4);
   const auto side = [&](int i) JAX_CANN_INLINE_LAMBDA {

@@ -52,7 +52,8 @@ void forward(const GridSample& params, const Workers& workers) {
 }  // namespace
 
 void grid_sample_forward(const GridSample& params, const Workers& workers) {
-  with_stencil(params, [&](auto stencil) { forward<decltype(stencil)>(params, workers); });
+  with_stencil(params,
+               [&](auto stencil) { forward<decltype(stencil)>(laid_flat(params), workers); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -17,8 +17,13 @@ JAX_CANN_INLINE void write_gradient(const GridSample& params, int64_t entry, Ran
   const Image line = {params.grid_gradient + first * S::kAxes, 0, 1};
   const Region part = {{0, 1}, {0, points.size() * S::kAxes}};
   alignas(Floats) float stage[S::kTilePoints * S::kAxes];
-  const View out = planes_of(line, part, is_whole_vectors, stage, S::kTilePoints * S::kAxes);
+  const View out = planes_of(line, part, is_whole_vectors && !params.swaps_axes, stage,
+                             S::kTilePoints * S::kAxes);
   body(out.data);
+  if (params.swaps_axes) {
+    for (int64_t i = 0; i < part.points.end; i += kLanes)
+      store(stage + i, swap_axes(load(stage + i)));
+  }
   if (out.is_staged) write_planes(line, part, stage, out.stride);
 }
 
@@ -149,7 +154,7 @@ void grid_sample_grad_grid(const GridSample& params, const Workers& workers) {
   }
   with_stencil(params, [&](auto stencil) {
     using S = decltype(stencil);
-    if constexpr (S::kWidth > 1) grad_grid<S>(params, workers);
+    if constexpr (S::kWidth > 1) grad_grid<S>(laid_flat(params), workers);
   });
 }
 

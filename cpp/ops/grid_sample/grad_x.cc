@@ -104,7 +104,8 @@ void grad_x(const GridSample& params, const Workers& workers) {
 }  // namespace
 
 void grid_sample_grad_x(const GridSample& params, const Workers& workers) {
-  with_stencil(params, [&](auto stencil) { grad_x<decltype(stencil)>(params, workers); });
+  with_stencil(params,
+               [&](auto stencil) { grad_x<decltype(stencil)>(laid_flat(params), workers); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -64,7 +64,7 @@ class LatticeBands {
                              : width >= kLanes && !params.x_channel_last && !params.y_channel_last;
     const bool repays_plan = params.points >= most(4 * width, 48) && params.x_batch.entries() > 0;
     const bool fits = width <= 16384 && most(params.sizes[0], params.sizes[1]) <= kLargestBoxedSize;
-    return has_planes && repays_plan && fits && params.sizes[0] > kLanes;
+    return has_planes && repays_plan && fits && params.sizes[0] > kLanes && !params.swaps_axes;
   }
 
   static int64_t lines_per_band(const GridSample& params) {

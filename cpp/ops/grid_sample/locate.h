@@ -180,10 +180,16 @@ JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   }
 }
 
+// Along an axis of one pixel, a box reads that pixel four times.
+JAX_CANN_INLINE bool can_fold(const Axis& axis) {
+  return (axis.size >= 4 || axis.size == 1) && axis.padding != Padding::kWrap;
+}
+
 JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
-  if (axis.size < 4 || axis.padding == Padding::kWrap) return;
+  if (!can_fold(axis)) return;
   const Ints lowest = min(min(taps.index[0], taps.index[1]), min(taps.index[2], taps.index[3]));
-  fold_into_box(min(lowest, splat(axis.size - 4)), taps);
+  fold_into_box(min(lowest, max(splat(axis.size - 4), Ints{})), taps);
+  if (axis.size == 1) taps.index[1] = taps.index[2] = taps.index[3] = Ints{};
   // Slopes apply to differences from the first tap. That must be one that is read, or with zero
   // padding one that stands for those dropped. Where it is not, the last tap takes its place.
   taps.swaps_ends = taps.outside[axis.padding == Padding::kZeros ? 3 : 0];

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "base/batch.h"
 #include "base/dtype.h"
@@ -35,7 +36,20 @@ struct GridSample {
   Elements y;  // or its gradient
   BatchMap y_batch;
   Elements grid_gradient;  // one slice for every entry of the batch
+
+  bool swaps_axes = false;  // the grid and its gradient hold y before x; see `laid_flat`
 };
+
+// An image one pixel wide is the same memory as one that is a pixel high, whose taps are neighbours
+// in a line.
+inline GridSample laid_flat(GridSample params) {
+  if (params.axes == 2 && params.sizes[0] == 1 && params.sizes[1] > 1 &&
+      params.interpolation != Interpolation::kNearest) {
+    std::swap(params.sizes[0], params.sizes[1]);
+    params.swaps_axes = true;
+  }
+  return params;
+}
 
 JAX_CANN_KERNEL(grid_sample_forward, GridSample)
 JAX_CANN_KERNEL(grid_sample_grad_x, GridSample)

@@ -132,6 +132,11 @@ class Planner {
     }
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
+      // Most groups meet only one edge.
+      if (S::kWidth == 4 && all(is_interior<S::kWidth>(axes[axis], pixels[axis]))) {
+        taps[axis] = locate_interior<S::kWidth>(axes[axis], pixels[axis]);
+        continue;
+      }
       taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
       if constexpr (S::kWidth == 4 && !std::is_same_v<Group, Weights<S>>)
         fold_into_box(axes[axis], taps[axis]);
@@ -181,7 +186,8 @@ class Planner {
       for (int k = 0; k < S::kWidth; ++k) {
         starts[axis][k] = axis == 0 ? index[k] : index[k] * axes[axis].stride;
       }
-      consecutive &= index[S::kWidth - 1] - index[0] == S::kWidth - 1;
+      if (axis == 0 || axes[axis].size > 1)
+        consecutive &= index[S::kWidth - 1] - index[0] == S::kWidth - 1;
     }
     const bool may_jump = S::kWidth == 4 || axes[0].padding == Padding::kWrap;
     const bool is_box = may_jump ? all(consecutive) : axes[0].size >= S::kWidth;

@@ -28,6 +28,13 @@ JAX_CANN_INLINE bool for_each_box(const Planner<S>& planner, const TileGrid<S>& 
   return true;
 }
 
+// In an image of one line, as in a stereo lookup, a box's other rows have weight only by wrapping.
+template <class S>
+JAX_CANN_INLINE bool weighs_one_row(const Planner<S>& planner) {
+  const Axis& down = planner.axes()[1];
+  return S::kAxes == 2 && down.size == 1 && down.padding != Padding::kWrap;
+}
+
 // Finds the rows of boxes in a band. Those outside it go to the spare pixels of scatter.h.
 template <class S>
 class BandRows {

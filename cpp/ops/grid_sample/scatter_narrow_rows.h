@@ -37,6 +37,7 @@ class NarrowBoxes {
 
   // A neighbour's additions overlap a point's, and would wait for its stores to land. So a team of
   // groups takes turns, a lane at a time.
+  template <int kUsedRows = Planner<S>::kRows>
   JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid, const View dy) const {
     const float* const coordinates = grid.coordinates();
     for (int64_t first = 0, points = grid.count(); first * kLanes < points; first += kTeam) {
@@ -51,7 +52,8 @@ class NarrowBoxes {
         // Or the compiler keeps pointers for each member, and spills them.
         asm("" : "+r"(boxes), "+r"(upstream));
         const auto add = [&](int64_t member) JAX_CANN_INLINE_LAMBDA {
-          add_point(boxes + member * kGroupFloats, upstream + member * kLanes * dy.stride, sums);
+          add_point<kUsedRows>(boxes + member * kGroupFloats,
+                               upstream + member * kLanes * dy.stride, sums);
         };
         uint32_t members = touching_[first / kTeam][lane];
         if (kRows <= 4 && members == (1u << kTeam) - 1) {
@@ -72,13 +74,14 @@ class NarrowBoxes {
   static constexpr int kRowWeights = kWidth * kLanes, kSlots = kRowWeights + kRows * kLanes,
                        kGroupFloats = kSlots + kRows * kLanes;
 
+  template <int kUsedRows>
   static JAX_CANN_INLINE void add_point(const float* box, const float* upstream, float* sums) {
     Run terms[kRuns];
     JAX_CANN_UNROLL
     for (int i = 0; i < kRuns; ++i)
       terms[i] = repeat_quad(upstream) * splat_quads(box + i * kQuadsPerRun * kLanes, kLanes);
     JAX_CANN_UNROLL
-    for (int row = 0; row < kRows; ++row) {
+    for (int row = 0; row < kUsedRows; ++row) {
       float* sum = sums + read_as<int32_t>(box + kSlots + row * kLanes);
       const Run weight = box[kRowWeights + row * kLanes] - Run{};
       JAX_CANN_UNROLL
@@ -135,7 +138,7 @@ __attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
   };
   if (crowds_cache_sets(planner.axes(), grid) || !are_finite(dy, points, channels)) return false;
   if (!for_each_box(planner, grid, keep)) return false;
-  boxes.add_to(sums, grid, dy);
+  weighs_one_row(planner) ? boxes.template add_to<1>(sums, grid, dy) : boxes.add_to(sums, grid, dy);
   return true;
 }
 

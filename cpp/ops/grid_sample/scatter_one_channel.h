@@ -86,9 +86,7 @@ __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
   };
   if (!for_each_box(planner, grid, keep) || !all(is_finite(total))) return false;
   terms.divert_spare_lanes(grid, band);
-  // In an image of one line, as in a stereo lookup, a box's second row has weight only by wrapping.
-  const Axis& down = planner.axes()[1];
-  if (std::is_same_v<S, Bilinear> && down.size == 1 && down.padding != Padding::kWrap) {
+  if (weighs_one_row(planner)) {
     terms.template add_to<1, 1>(sums, grid);
   } else if (std::is_same_v<S, Bilinear> && grid.line_points() <= 16) {
     // The next groups hold the neighbours below.

@@ -18,9 +18,13 @@ JAX_CANN_INLINE Elements grid_from(const GridSample& params, int64_t entry, int6
 template <class S>
 float coordinate_of(const GridSample& params, int64_t entry, int64_t point, int axis) {
   float coordinate = 0;
-  with_type(grid_from<S>(params, entry, point) + axis,
+  with_type(grid_from<S>(params, entry, point) + (axis ^ params.swaps_axes),
             [&](const auto* given) { coordinate = load_splat(given)[0]; });
   return coordinate;
+}
+
+JAX_CANN_INLINE Floats swap_axes(Floats points) {
+  return shuffle<in_quads<1, 0, 3, 2>>(points, points);
 }
 
 // How many points ahead to ask for the grid: the next tile starts with a look at all of its groups.
@@ -84,7 +88,8 @@ class TileGrid {
         last_start_((tail == Tail::kOverlaps ? most(count_, kLanes) : round_up(count_, kLanes)) -
                     kLanes) {
     const Elements grid = grid_from<S>(params, entry, points.begin);
-    const bool is_usable = grid.dtype == DType::kFloat32 && is_whole_vectors();
+    const bool is_usable =
+        grid.dtype == DType::kFloat32 && is_whole_vectors() && !params.swaps_axes;
     coordinates_ = is_usable ? static_cast<float*>(grid.data) : copy(grid);
   }
   TileGrid(const TileGrid&) = delete;
@@ -126,10 +131,12 @@ class TileGrid {
  private:
   __attribute__((noinline)) const float* copy(Elements grid) {
     const int64_t used = count_ * S::kAxes;
+    const bool swaps_axes = params_.swaps_axes;
     with_type(grid, [&](const auto* data) {
       for (int64_t i = 0; i < used; i += kLanes) {
         prefetch(data, i + kGridAhead<S> * S::kAxes);
-        store(copy_ + i, load_first(data + i, used - i));
+        const Floats given = load_first(data + i, used - i);
+        store(copy_ + i, swaps_axes ? swap_axes(given) : given);
       }
     });
     using Point = std::array<float, S::kAxes>;
