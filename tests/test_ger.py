@@ -13,6 +13,7 @@ from tests.support import (
     assert_same_bits,
     custom_calls,
     normal,
+    on_each_instruction_set,
     wide,
     with_gradients,
 )
@@ -35,6 +36,15 @@ def test_short_rows_and_ends_keep_holes_to_themselves(backend, m, n):
     dy[1, 0] = np.nan
     results = with_gradients(functools.partial(ger, lowering=backend), dy, x1, x2)
     assert_close(results, (np.outer(x1, x2), wide(dy) @ wide(x2), wide(x1) @ wide(dy)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("n", range(1, 16))
+def test_rows_of_every_length_below_a_vector(n, dtype):
+    x1, x2 = normal(0, 37, dtype), normal(1, n, dtype)
+    expected = np.outer(x1.astype(np.float32), x2.astype(np.float32)).astype(x1.dtype)
+    for name, y in on_each_instruction_set(lambda: ger(x1, x2, lowering="native")):
+        assert_same_bits(y, expected, name)
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])

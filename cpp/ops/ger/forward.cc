@@ -18,12 +18,22 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
   store(row + count - kLanes, load(source + count - kLanes) * factor);
 }
 
-// Each row spills into the next ones, up to the end of the run.
+// kLanes rows fill `columns` whole vectors, each with its own pattern of rows and columns.
 template <class T>
 void scale_short_rows(const T* factors, Range run, const T* source, T* y, int64_t columns) {
-  const Floats values = load_first(source, columns);
-  for (int64_t i = run.begin; i < run.end; ++i)
-    store_first(y + i * columns, values * load_splat(factors + i), (run.end - i) * columns);
+  Ints rows[kLanes];
+  Floats values[kLanes];
+  for (int32_t k = 0, width = static_cast<int32_t>(columns); k < width; ++k) {
+    const Ints elements = lane_numbers() + k * kLanes;
+    rows[k] = elements / width;
+    values[k] = permute(load_first(source, columns), elements % width);
+  }
+  y += run.begin * columns;
+  for (int64_t i = run.begin, left = run.size() * columns; left > 0; i += kLanes) {
+    const Floats some_factors = load_first(factors + i, run.end - i);
+    for (int64_t k = 0; k < columns && left > 0; ++k, y += kLanes, left -= kLanes)
+      store_first(y, values[k] * permute(some_factors, rows[k]), left);
+  }
 }
 
 }  // namespace
@@ -33,7 +43,7 @@ void ger(const Ger& params, const Workers& workers) {
   constexpr int64_t kPieceColumns = 1 << 14;
   const int64_t rows = params.rows, columns = params.columns;
   const int64_t pieces = ceil_div(columns, kPieceColumns);
-  const double cycles = 10 + 0.4 * least(columns, kPieceColumns);
+  const double cycles = (columns < kLanes ? 0 : 10) + 0.4 * least(columns, kPieceColumns);
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(
