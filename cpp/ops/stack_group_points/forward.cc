@@ -65,33 +65,39 @@ void group_few_samples(const StackGroupPoints& params, const T* cloud, int32_t s
                        const int32_t* indices, Range rows, T* out, bool) {
   constexpr int64_t kRowsAhead = 8;
   const int64_t channels = params.channels, total = params.rows.total;
-  const T* const cloud_end = cloud + size * channels;
-  const T* const out_end = out + rows.size() * channels * kSamples;
+  // So many points or rows at an end have no room for whole vectors.
+  const int64_t cramped = ceil_div(round_up(channels, kLanes) - channels, channels);
   for (int64_t m = rows.begin; m < rows.end; ++m, out += channels * kSamples) {
     const T* sources[kSamples];
     Mask valid[kSamples];
+    bool has_room = m < rows.end - cramped;
     JAX_CANN_UNROLL
     for (int s = 0; s < kSamples; ++s) {
       const int32_t index = indices[m * kSamples + s];
       const int32_t is_valid = -(static_cast<uint32_t>(index) < static_cast<uint32_t>(size));
       sources[s] = cloud + (index & is_valid) * channels;
       valid[s] = splat(is_valid);
+      has_room &= (index & is_valid) < size - cramped;
       if (!kIsOneVector && m + kRowsAhead < total)
         prefetch_run(cloud, indices[(m + kRowsAhead) * kSamples + s] * channels,
                      least(channels, 64));
     }
-    for (int64_t c = 0; c < (kIsOneVector ? 1 : channels); c += kLanes) {
+    const auto zip_piece = [&](int64_t c, int64_t count) JAX_CANN_INLINE_LAMBDA {
       Floats values[kSamples];
       JAX_CANN_UNROLL
       for (int s = 0; s < kSamples; ++s)
-        values[s] = keep_where(valid[s], load_first(sources[s] + c, cloud_end - sources[s] - c));
+        values[s] = keep_where(valid[s], load_first(sources[s] + c, count));
       if constexpr (kSamples > 1) zip(values);
-      T* const first = out + c * kSamples;
-      const int64_t room = out_end - first;
       JAX_CANN_UNROLL
       for (int k = 0; k < kSamples; ++k) {
-        if (room > k * kLanes) store_first(first + k * kLanes, values[k], room - k * kLanes);
+        const int64_t room = count * kSamples - k * kLanes;
+        if (room > 0) store_first(out + c * kSamples + k * kLanes, values[k], room);
       }
+    };
+    if (__builtin_expect(has_room, true)) {
+      for (int64_t c = 0; c < (kIsOneVector ? 1 : channels); c += kLanes) zip_piece(c, kLanes);
+    } else {
+      for (int64_t c = 0; c < channels; c += kLanes) zip_piece(c, channels - c);
     }
   }
 }
