@@ -4,6 +4,14 @@
 
 namespace jax_cann {
 
+BatchMap BatchMap::with_axis(int64_t size, int64_t own) const {
+  Shape whole = slices_ == entries_ ? Shape{entries_} : batch_;
+  Shape part = slices_ == entries_ ? whole : own_;
+  whole.push_back(size);
+  part.push_back(own);
+  return BatchMap(whole, part);
+}
+
 int64_t BatchMap::shared_slice_of(int64_t entry) const {
   int64_t slice = 0, stride = 1;
   for (size_t axis = batch_.size(); axis-- > 0;) {

@@ -31,6 +31,9 @@ class BatchMap {
     return slices_ == entries_ ? slice : shared_entry_of(slice, sharer);
   }
 
+  // With one more axis at the end of the batch, along which the array has `own` slices.
+  BatchMap with_axis(int64_t size, int64_t own) const;
+
  private:
   int64_t shared_slice_of(int64_t entry) const;
   int64_t shared_entry_of(int64_t slice, int64_t sharer) const;

@@ -126,6 +126,7 @@ class Builder {
     const int64_t pixels = width * height * depth;
     const int64_t channels = direction == 2 && below(16) == 0 ? 0
                              : is_picture || is_turned        ? pick({1, 1, 2, 3, 4})
+                             : below(8) == 0                  ? pick({32, 64, 76})
                                                               : awkward();
     const int64_t points = direction == 1 && below(16) == 0 ? 0
                            : is_turned                      ? pixels

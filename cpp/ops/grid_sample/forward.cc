@@ -1,5 +1,6 @@
 // y = the weighted sum of each point's taps.
 #include "ops/grid_sample/blocks.h"
+#include "ops/grid_sample/channel_blocks.h"
 #include "ops/grid_sample/lattice_bands.h"
 #include "ops/grid_sample/sample_cells.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
@@ -38,15 +39,16 @@ void forward(const GridSample& params, const Workers& workers) {
       return LatticeBands::forward(params, streams, workers, sample_run<S>);
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
-  for_each_run<S>(
-      params, Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
-        if constexpr (S::kAxes == 2) {
-          const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
-          if (steepness != Steepness::kNone)
-            return Blocks<S>(job, steepness).sample(run, sample_run<S>);
-        }
-        in_strips(job, run, sample_run<S>);
-      });
+  for_each_run<S>(in_channel_blocks(params, channel_blocks<S>(params)),
+                  Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
+                    if constexpr (S::kAxes == 2) {
+                      const Steepness steepness =
+                          steepness_of<S>(job.params, job.planner.axes(), job.entry);
+                      if (steepness != Steepness::kNone)
+                        return Blocks<S>(job, steepness).sample(run, sample_run<S>);
+                    }
+                    in_strips(job, run, sample_run<S>);
+                  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The gradient in the grid. Each tap first gets its dot product with dy over the channels, so the
 // slopes are applied once per point, not once per channel.
+#include "ops/grid_sample/channel_blocks.h"
 #include "ops/grid_sample/dot_cells.h"
 #include "ops/grid_sample/dot_narrow_rows.h"
 #include "ops/grid_sample/dot_planes.h"
@@ -135,13 +136,39 @@ void grad_grid_from_cells(const GridSample& params, const Workers& workers) {
   });
 }
 
+// Adds each entry's `blocks` parts of the gradient, in order.
+void add_up_blocks(const GridSample& params, const float* parts, int64_t blocks,
+                   const Workers& workers) {
+  const int64_t size = params.points * params.axes;
+  const auto add_up = [&](int64_t entry, Range vectors) {
+    with_type(params.grid_gradient + entry * size, [&](auto* gradient) {
+      for (int64_t i = vectors.begin * kLanes; i < vectors.end * kLanes; i += kLanes) {
+        Floats sum = {};
+        for (int64_t block = 0; block < blocks; ++block)
+          sum += load_first(parts + (entry * blocks + block) * size + i, size - i);
+        store_first(gradient + i, sum, size - i);
+      }
+    });
+  };
+  workers.for_runs(params.x_batch.entries(), ceil_div(size, kLanes), 3.0 * blocks, add_up);
+}
+
 template <class S>
 void grad_grid(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (Cells::suit(params)) return grad_grid_from_cells(params, workers);
   }
-  for_each_run<S>(params, Reader{false, false, 32, false}, workers,
-                  [](const Job<S>& job, Range run) { in_strips(job, run, gradient_of_run<S>); });
+  const auto fill = [&](const GridSample& call) {
+    for_each_run<S>(call, Reader{false, false, 32, false}, workers,
+                    [](const Job<S>& job, Range run) { in_strips(job, run, gradient_of_run<S>); });
+  };
+  const int64_t blocks = channel_blocks<S>(params);
+  if (blocks == 1) return fill(params);
+  GridSample in_blocks = in_channel_blocks(params, blocks);
+  const Scratch parts(in_blocks.x_batch.entries() * params.points * S::kAxes * sizeof(float));
+  in_blocks.grid_gradient = {parts.as<float>(), DType::kFloat32};
+  fill(in_blocks);
+  add_up_blocks(params, parts.as<float>(), blocks, workers);
 }
 
 }  // namespace

@@ -19,6 +19,18 @@ struct Reader {
   bool has_blocks;          // for steep grids
 };
 
+// The most that one thread repacks for itself.
+constexpr int64_t kSlabFloats = 3 << 18;
+// From this many reads for each pixel on, a pass over an image beats waiting for memory at each.
+constexpr double kFewestColdReads = 0.25;
+// The least coherence of points that share their cache lines.
+constexpr double kFollowsRows = 0.75;
+
+template <class S>
+double reads_per_pixel(const GridSample& params) {
+  return static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps / params.pixels;
+}
+
 // The share of points that lie next to the one before, at a sample of places in the grid.
 template <class S>
 double coherence(const GridSample& params, const Planner<S>& planner) {
@@ -42,13 +54,16 @@ template <class S>
 bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
   constexpr int64_t kSmallImageBytes = 64 << 10, kLargestImageBytes = 64 << 20;
   const int64_t channels = params.channels, pixel_bytes = round_up(channels, 4) * sizeof(float);
-  const double reads = static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps;
-  if (params.x_channel_last || channels < 3 || reads < params.pixels) return false;
+  if (params.x_channel_last || channels < 3) return false;
+  const double reads = reads_per_pixel<S>(params);
+  const int64_t values = channels * params.pixels;
+  const bool streams_in_cheaply =
+      channels <= 16 && values <= kSlabFloats &&
+      overflows_caches(params.x_batch.slices() * values * size_of(params.x.dtype));
+  if (reads < (streams_in_cheaply ? kFewestColdReads : 1)) return false;
   if (pixel_bytes > kLargestImageBytes / params.pixels) return false;
   // A few taps are cheap to gather from planes in or near the first-level cache.
-  if (S::kTaps <= 4 && pixel_bytes * params.pixels <= kSmallImageBytes &&
-      reads < 6.0 * params.pixels)
-    return false;
+  if (S::kTaps <= 4 && pixel_bytes * params.pixels <= kSmallImageBytes && reads < 6) return false;
   if (reader.has_blocks && steepness_of<S>(params, planner.axes(), 0) != Steepness::kNone)
     return false;
   // A few channels gain only where nearly every point misses the caches, as down a large image.
@@ -56,9 +71,8 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
     return overflows_caches(pixel_bytes * params.pixels) && coherence(params, planner) < 0.125;
   // Points that follow the rows share their cache lines, and gain only if gathers cost more.
   const bool has_many_taps =
-      S::kTaps > 16 ||
-      (S::kTaps == 8 && channels >= reader.volume_channels && reads >= 2.0 * params.pixels);
-  return has_many_taps || coherence(params, planner) < 0.75;
+      S::kTaps > 16 || (S::kTaps == 8 && channels >= reader.volume_channels && reads >= 2);
+  return has_many_taps || coherence(params, planner) < kFollowsRows;
 }
 
 // Repacks x a slab of images at a time, and calls `body(slab, team, copy_of)` while the slab is
@@ -67,7 +81,7 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
 template <class Body>
 void for_each_repacked_slab(const GridSample& params, double cycles_to_read, const Workers& workers,
                             const Body& body) {
-  constexpr int64_t kSlabFloats = 3 << 18, kPixelsPerPiece = 512;
+  constexpr int64_t kPixelsPerPiece = 512;
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t stride = round_up(channels, 4), floats = pixels * stride;
   const int64_t images = params.x_batch.slices(), pieces = ceil_div(pixels, kPixelsPerPiece);
