@@ -2,6 +2,7 @@
 // After it a tap is one run of memory, not a cache line for each channel.
 #pragma once
 
+#include <cmath>
 #include <cstdlib>
 
 #include "base/memory.h"
@@ -50,6 +51,32 @@ double coherence(const GridSample& params, const Planner<S>& planner) {
   return pairs == 0 ? 1 : static_cast<double>(near) / pairs;
 }
 
+// The share of an image that a box around its points takes up, in a sample of the batch.
+template <class S>
+double coverage(const GridSample& params, const Planner<S>& planner) {
+  constexpr int kEntries = 4, kPointsEach = 16;
+  // Such steps spread evenly over lines of any length.
+  constexpr double kGoldenStep = 0.618034;
+  double total = 0;
+  for (int sample = 0; sample < kEntries; ++sample) {
+    const int64_t entry = params.x_batch.entries() / kEntries * sample;
+    double share = 1;
+    for (int i = 0; i < S::kAxes; ++i) {
+      const Axis& axis = planner.axes()[i];
+      Floats low = splat(axis.last), high = {};
+      for (int k = 0; k < kPointsEach; ++k) {
+        const auto point = static_cast<int64_t>(std::fmod(k * kGoldenStep, 1) * params.points);
+        const Floats pixel = to_pixel(axis, splat(coordinate_of<S>(params, entry, point, i)));
+        low = min(pixel, low);
+        high = max(pixel, high);
+      }
+      share *= std::fmax(std::fmin(high[0], axis.last) - std::fmax(low[0], 0) + 1, 0) / axis.size;
+    }
+    total += share;
+  }
+  return total / kEntries;
+}
+
 template <class S>
 bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Reader reader) {
   constexpr int64_t kSmallImageBytes = 64 << 10, kLargestImageBytes = 64 << 20;
@@ -61,6 +88,7 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
       channels <= 16 && values <= kSlabFloats &&
       overflows_caches(params.x_batch.slices() * values * size_of(params.x.dtype));
   if (reads < (streams_in_cheaply ? kFewestColdReads : 1)) return false;
+  if (reads < 1 && coverage(params, planner) < 0.5) return false;
   if (pixel_bytes > kLargestImageBytes / params.pixels) return false;
   // A few taps are cheap to gather from planes in or near the first-level cache.
   if (S::kTaps <= 4 && pixel_bytes * params.pixels <= kSmallImageBytes && reads < 6) return false;
