@@ -1,4 +1,4 @@
-"""Images of so many planes that the native kernels read them a block of channels at a time."""
+"""Images of so many channels that the native kernels may read them a block at a time."""
 
 import functools
 
@@ -7,7 +7,8 @@ import pytest
 
 import jax_cann
 from tests.grid_sample.inputs import flow, positions, scattered, with_holes
-from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels
+from tests.grid_sample.test_against_pytorch import check
+from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels, normalized
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
@@ -64,3 +65,13 @@ def test_the_same_bits_on_any_number_of_threads():
     x, dy = normal(0, (1, 112, 65, 67)), normal(1, (1, 112, 41, 61))
     pixels = scattered(1, (41, 61), (65, 67))
     assert_independent_of_threads(lambda: in_pixels(dy, x, pixels, "bilinear", "zeros", "native"))
+
+
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [(72, "float32"), (133, "float32"), (136, "float16")]
+)
+@pytest.mark.parametrize("interpolation", ["bilinear", "nearest", "bicubic"])
+def test_rows_wider_than_a_stage(torch, interpolation, channels, dtype):
+    grid = normalized(scattered(2, (19, 31), (4, 8)), (4, 8))
+    x = normal(0, (2, channels, 4, 8), dtype)
+    check(torch, "native", x, grid, (interpolation, "zeros", False), [(True, True), (True, False)])

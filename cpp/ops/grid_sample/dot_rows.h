@@ -103,7 +103,7 @@ template <class S>
 void dots_from_rows(const Job<S>& job, const Slopes<S>* groups, Range points, Dots<S>* dots) {
   const Source& x = job.x;
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
-  for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range piece) {
+  for_each_piece({0, job.params.channels}, channels_per_piece(job.y), [&](Range piece) {
     const Region part = {piece, points};
     const int64_t channels = piece.size(), vectors = ceil_div(channels, kLanes);
     const View dy = rows_to_read(job.y, job.params.points, part, vectors * kLanes, stage,

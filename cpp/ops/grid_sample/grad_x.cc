@@ -2,6 +2,7 @@
 // that reach it in a fixed order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
 #include "ops/grid_sample/scatter_cells.h"
+#include "ops/grid_sample/scatter_sparse.h"
 #include "ops/grid_sample/scatter_stacks.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -56,6 +57,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
   const bool streams = is_worth_streaming(images * pixels * channels * size_of(params.x.dtype));
   if (const int64_t each = images_per_band<S>(params); each > 1)
     return grad_x_in_stacks<S>(params, each, cycles, streams, workers);
+  if (is_sparse_gradient<S>(params)) return grad_x_in_place(params, planner, workers);
 
   const int threads = workers.threads_for(cycles);
   Cut cut = choose_cut(params, threads, 0);

@@ -11,7 +11,7 @@ namespace jax_cann::JAX_CANN_ISA {
 template <class S, class Body>
 JAX_CANN_INLINE void fill_rows(const Job<S>& job, Range points, bool may_spill, Body body) {
   alignas(Floats) float stage[kChannelsPerStage * S::kTilePoints + kTileSlack];
-  for_each_piece({0, job.params.channels}, kChannelsPerStage, [&](Range channels) {
+  for_each_piece({0, job.params.channels}, channels_per_piece(job.y), [&](Range channels) {
     const Region part = {channels, points};
     const View out = !may_spill && has_narrow_rows(job.x) ? staged_rows(job.y, part, stage)
                                                           : rows_of(job.y, part, stage, may_spill);

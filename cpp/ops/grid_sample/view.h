@@ -16,6 +16,12 @@ inline Image y_of(const GridSample& params, int64_t entry, bool streams = false)
 // Channels that are sampled before they are written out.
 constexpr int64_t kChannelsPerStage = 64;
 
+// Whole rows are longer runs of memory, so only those that may need a stage are cut up.
+inline int64_t channels_per_piece(const Image& y) {
+  const bool is_direct = y.data.dtype == DType::kFloat32 && y.point_stride % kLanes == 0;
+  return is_direct ? y.point_stride : kChannelsPerStage;
+}
+
 struct View {
   float* data;
   int64_t stride;
