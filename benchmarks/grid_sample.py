@@ -96,7 +96,7 @@ def _onnxruntime(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
 def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender | None:
     """On OpenCV's own terms: channels last, with the maps already in pixels. None if it cannot."""
     cv2 = peer("cv2")
-    images = np.ascontiguousarray(x if modes.channel_last else np.moveaxis(x, 1, -1))
+    images = x if modes.channel_last else np.moveaxis(x, 1, -1)
     # With other channel counts OpenCV rounds positions to 1/32 pixel, and so disagrees.
     if x.ndim != 4 or images.shape[-1] not in (1, 3, 4):
         return None
@@ -104,6 +104,7 @@ def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender | None:
     width = grid.shape[2] if max(grid.shape[1:3]) < _REMAP_SIDES else math.gcd(points, 1024)
     if max(*images.shape[1:3], points // width) >= _REMAP_SIDES:
         return None
+    images = np.ascontiguousarray(images)
     maps = [m.reshape(len(x), -1, width) for m in modes.to_pixels(grid, images.shape[1:3])]
     interpolation = {
         "nearest": cv2.INTER_NEAREST,

@@ -1,19 +1,19 @@
 """Images of so many channels that the native kernels may read them a block at a time."""
 
-import functools
-
-import jax
 import pytest
 
-import jax_cann
 from tests.grid_sample.inputs import flow, positions, scattered, with_holes
 from tests.grid_sample.test_against_pytorch import check
-from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels, normalized
+from tests.grid_sample.test_flows import (
+    assert_lowerings_agree,
+    in_pixels,
+    mapped_in_pixels,
+    normalized,
+)
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
     normal,
-    with_gradients,
 )
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -51,14 +51,9 @@ def test_a_hole_in_one_block_reaches_only_the_points_that_read_it(interpolation,
 
 @pytest.mark.parametrize("in_axes", [(0, None), (None, 0)])
 def test_images_or_grids_that_a_batch_shares(in_axes):
-    @functools.partial(jax.jit, static_argnums=3)
-    def gradients(dy, x, pixels, lowering):
-        sample = functools.partial(jax_cann.grid_sample, normalized=False, lowering=lowering)
-        return with_gradients(jax.vmap(sample, in_axes), dy, x, pixels)
-
     mapped = normal(0, (3, 2, 64, 65, 67)), scattered(6, (9, 23), (65, 67)).reshape(3, 2, 9, 23, 2)
     arrays = [array if axis == 0 else array[0] for array, axis in zip(mapped, in_axes, strict=True)]
-    assert_native_agrees(gradients, normal(1, (3, 2, 64, 9, 23)), *arrays)
+    assert_native_agrees(mapped_in_pixels, normal(1, (3, 2, 64, 9, 23)), *arrays, in_axes)
 
 
 def test_the_same_bits_on_any_number_of_threads():

@@ -1,20 +1,20 @@
 """A few points in large images, whose gradient in x the native kernels add to in place."""
 
-import functools
-
-import jax
 import numpy as np
 import pytest
 
-import jax_cann
 from tests.grid_sample.inputs import positions, scattered, with_holes
 from tests.grid_sample.test_against_pytorch import STENCILS, check
-from tests.grid_sample.test_flows import assert_lowerings_agree, in_pixels, normalized
+from tests.grid_sample.test_flows import (
+    assert_lowerings_agree,
+    in_pixels,
+    mapped_in_pixels,
+    normalized,
+)
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
     normal,
-    with_gradients,
 )
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -36,15 +36,9 @@ def test_holes_reach_only_the_pixels_that_were_read(padding):
 
 
 def test_an_image_that_grids_share():
-    @functools.partial(jax.jit, static_argnums=3)
-    def gradients(dy, x, pixels, lowering):
-        sample = functools.partial(jax_cann.grid_sample, normalized=False, lowering=lowering)
-        return with_gradients(jax.vmap(sample, (None, 0)), dy, x, pixels)
-
     pixels = scattered(6, (3, 11), (127, 131)).reshape(3, 2, 3, 11, 2)
-    assert_native_agrees(
-        gradients, normal(1, (3, 2, 2, 3, 11)), normal(0, (2, 2, 127, 131)), pixels
-    )
+    x, dy = normal(0, (2, 2, 127, 131)), normal(1, (3, 2, 2, 3, 11))
+    assert_native_agrees(mapped_in_pixels, dy, x, pixels, (None, 0))
 
 
 def test_the_same_bits_on_any_number_of_threads():

@@ -32,6 +32,12 @@ def in_pixels(dy, x, pixels, interpolation, padding, lowering):
     return with_gradients(sample, dy, x, pixels)
 
 
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def mapped_in_pixels(dy, x, pixels, in_axes, lowering):
+    sample = functools.partial(jax_cann.grid_sample, normalized=False, lowering=lowering)
+    return with_gradients(jax.vmap(sample, in_axes), dy, x, pixels)
+
+
 def assert_lowerings_agree(dy, x, pixels, interpolation, padding):
     """NaN must be in the same places."""
     assert_native_agrees(in_pixels, dy, x, pixels.astype(np.float32), interpolation, padding)

@@ -152,7 +152,7 @@ class Builder {
                                       : between(-reach, reach);
       return normalized ? value : (value + 1) * length / 2;
     };
-    const GridSample params = {
+    GridSample params = {
         axes,
         {width, height, depth},
         pixels,
@@ -172,6 +172,7 @@ class Builder {
         array(direction == 0, dtype(), y_batch.slices() * points * channels, has_holes),
         y_batch,
         direction == 2 ? array(true, dtype(), whole().entries() * points * axes) : Elements{}};
+    params.lay_flat();
     case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;
     if (direction == 0) finish("grid_sample", run_grid_sample_forward, params);
     if (direction == 1) finish("grid_sample_grad_x", run_grid_sample_grad_x, params);
@@ -194,26 +195,26 @@ class Builder {
       if (step == stray_step || (has_strays && below(2 * points) == 0)) return stray;
       return pace * (step + 3 * slice) + shift;
     };
-    const GridSample params = {
-        2,
-        {width, height, 1},
-        pixels,
-        channels,
-        points,
-        columns,
-        Interpolation::kLinear,
-        static_cast<Padding>(below(4)),
-        below(2) == 0,
-        false,
-        below(8) == 0,
-        below(8) == 0,
-        array(false, dtype(), x_batch.slices() * pixels * channels, has_holes),
-        x_batch,
-        floats(dtype(), grid_batch.slices() * points * 2, coordinate),
-        grid_batch,
-        array(true, dtype(), whole().entries() * points * channels),
-        whole(),
-        Elements{}};
+    GridSample params = {2,
+                         {width, height, 1},
+                         pixels,
+                         channels,
+                         points,
+                         columns,
+                         Interpolation::kLinear,
+                         static_cast<Padding>(below(4)),
+                         below(2) == 0,
+                         false,
+                         below(8) == 0,
+                         below(8) == 0,
+                         array(false, dtype(), x_batch.slices() * pixels * channels, has_holes),
+                         x_batch,
+                         floats(dtype(), grid_batch.slices() * points * 2, coordinate),
+                         grid_batch,
+                         array(true, dtype(), whole().entries() * points * channels),
+                         whole(),
+                         Elements{}};
+    params.lay_flat();
     case_.slack = 1e-5f;
     finish("grid_sample", run_grid_sample_forward, params);
   }

@@ -32,7 +32,6 @@ int64_t channel_blocks(const GridSample& params) {
 }
 
 inline GridSample in_channel_blocks(GridSample params, int64_t blocks) {
-  if (blocks == 1) return params;
   params.channels /= blocks;
   params.x_batch = params.x_batch.with_axis(blocks, blocks);
   params.y_batch = params.y_batch.with_axis(blocks, blocks);

@@ -39,23 +39,25 @@ void forward(const GridSample& params, const Workers& workers) {
       return LatticeBands::forward(params, streams, workers, sample_run<S>);
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
-  for_each_run<S>(in_channel_blocks(params, channel_blocks<S>(params)),
-                  Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
-                    if constexpr (S::kAxes == 2) {
-                      const Steepness steepness =
-                          steepness_of<S>(job.params, job.planner.axes(), job.entry);
-                      if (steepness != Steepness::kNone)
-                        return Blocks<S>(job, steepness).sample(run, sample_run<S>);
-                    }
-                    in_strips(job, run, sample_run<S>);
-                  });
+  const auto fill = [&](const GridSample& call) {
+    for_each_run<S>(
+        call, Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
+          if constexpr (S::kAxes == 2) {
+            const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
+            if (steepness != Steepness::kNone)
+              return Blocks<S>(job, steepness).sample(run, sample_run<S>);
+          }
+          in_strips(job, run, sample_run<S>);
+        });
+  };
+  const int64_t blocks = channel_blocks<S>(params);
+  blocks == 1 ? fill(params) : fill(in_channel_blocks(params, blocks));
 }
 
 }  // namespace
 
 void grid_sample_forward(const GridSample& params, const Workers& workers) {
-  with_stencil(params,
-               [&](auto stencil) { forward<decltype(stencil)>(laid_flat(params), workers); });
+  with_stencil(params, [&](auto stencil) { forward<decltype(stencil)>(params, workers); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

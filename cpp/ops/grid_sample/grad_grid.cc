@@ -181,7 +181,7 @@ void grid_sample_grad_grid(const GridSample& params, const Workers& workers) {
   }
   with_stencil(params, [&](auto stencil) {
     using S = decltype(stencil);
-    if constexpr (S::kWidth > 1) grad_grid<S>(laid_flat(params), workers);
+    if constexpr (S::kWidth > 1) grad_grid<S>(params, workers);
   });
 }
 

@@ -106,8 +106,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
 }  // namespace
 
 void grid_sample_grad_x(const GridSample& params, const Workers& workers) {
-  with_stencil(params,
-               [&](auto stencil) { grad_x<decltype(stencil)>(laid_flat(params), workers); });
+  with_stencil(params, [&](auto stencil) { grad_x<decltype(stencil)>(params, workers); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -34,7 +34,7 @@ GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const
     sizes[axis] = static_cast<int32_t>(size);
     pixels *= size;
   }
-  return {
+  GridSample params = {
       axes,
       {sizes[0], sizes[1], sizes[2]},
       pixels,
@@ -54,6 +54,8 @@ GridSample describe(const Call& call, const Buffer& x, const Buffer& grid, const
       y.floats(),
       y.within(batch),
       {}};
+  params.lay_flat();
+  return params;
 }
 
 template <bool kNormalized>

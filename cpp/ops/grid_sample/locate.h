@@ -180,13 +180,9 @@ JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   }
 }
 
-// Along an axis of one pixel, a box reads that pixel four times.
-JAX_CANN_INLINE bool can_fold(const Axis& axis) {
-  return (axis.size >= 4 || axis.size == 1) && axis.padding != Padding::kWrap;
-}
-
 JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
-  if (!can_fold(axis)) return;
+  // Along an axis of one pixel, a box reads that pixel four times.
+  if ((axis.size < 4 && axis.size != 1) || axis.padding == Padding::kWrap) return;
   const Ints lowest = min(min(taps.index[0], taps.index[1]), min(taps.index[2], taps.index[3]));
   fold_into_box(min(lowest, max(splat(axis.size - 4), Ints{})), taps);
   if (axis.size == 1) taps.index[1] = taps.index[2] = taps.index[3] = Ints{};

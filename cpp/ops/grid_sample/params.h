@@ -37,19 +37,17 @@ struct GridSample {
   BatchMap y_batch;
   Elements grid_gradient;  // one slice for every entry of the batch
 
-  bool swaps_axes = false;  // the grid and its gradient hold y before x; see `laid_flat`
-};
+  bool swaps_axes = false;  // the grid and its gradient hold y before x; see `lay_flat`
 
-// An image one pixel wide is the same memory as one that is a pixel high, whose taps are neighbours
-// in a line.
-inline GridSample laid_flat(GridSample params) {
-  if (params.axes == 2 && params.sizes[0] == 1 && params.sizes[1] > 1 &&
-      params.interpolation != Interpolation::kNearest) {
-    std::swap(params.sizes[0], params.sizes[1]);
-    params.swaps_axes = true;
+  // An image one pixel wide is the same memory as one that is a pixel high, whose taps are
+  // neighbours in a line.
+  void lay_flat() {
+    if (axes != 2 || sizes[0] > 1 || sizes[1] == 1 || interpolation == Interpolation::kNearest)
+      return;
+    std::swap(sizes[0], sizes[1]);
+    swaps_axes = true;
   }
-  return params;
-}
+};
 
 JAX_CANN_KERNEL(grid_sample_forward, GridSample)
 JAX_CANN_KERNEL(grid_sample_grad_x, GridSample)

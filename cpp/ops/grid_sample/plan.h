@@ -43,6 +43,11 @@ void with_stencil(const GridSample& params, Body&& body) {
   }
 }
 
+template <class S>
+double reads_per_pixel(const GridSample& params) {
+  return static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps / params.pixels;
+}
+
 // How a group's taps lie in the image, from the dearest to fetch to the cheapest.
 enum class Pattern {
   kScattered,

@@ -27,11 +27,6 @@ constexpr double kFewestColdReads = 0.25;
 // The least coherence of points that share their cache lines.
 constexpr double kFollowsRows = 0.75;
 
-template <class S>
-double reads_per_pixel(const GridSample& params) {
-  return static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps / params.pixels;
-}
-
 // The share of points that lie next to the one before, at a sample of places in the grid.
 template <class S>
 double coherence(const GridSample& params, const Planner<S>& planner) {

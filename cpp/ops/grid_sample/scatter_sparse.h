@@ -2,7 +2,9 @@
 // added to in place, with no sums to copy.
 #pragma once
 
-#include "ops/grid_sample/repacking.h"
+#include "base/memory.h"
+#include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/view.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
