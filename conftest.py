@@ -87,6 +87,7 @@ def default_settings(monkeypatch):
     yield
     library.extension.use_instruction_set(active)
     library.extension.force_thread_count(0)
+    library.extension.force_streaming(None)
 
 
 @pytest.fixture(params=["jax", "native"])
@@ -101,6 +102,12 @@ def backend(request):
         return "jax"
     library.extension.use_instruction_set(request.param)
     return "native"
+
+
+@pytest.fixture(params=[True, False], ids=["streamed", "cached"])
+def each_kind_of_store(request):
+    """Large results otherwise go whichever way has been faster."""
+    library.extension.force_streaming(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "base/streaming.h"
 #include "ffi/call.h"
 #include "simd/dispatch.h"
 
@@ -53,6 +54,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("active_instruction_set", active_instruction_set);
   module.def("use_instruction_set", use_instruction_set);
   module.def("force_thread_count", force_thread_count);
+  module.def("force_streaming", force_streaming);
 }
 
 }  // namespace jax_cann

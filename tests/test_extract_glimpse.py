@@ -205,7 +205,8 @@ def test_a_traced_size_is_refused():
         jax.jit(extract_glimpse_v2)(IMAGES, (4, 4), np.zeros((2, 2)))
 
 
-def test_windows_that_bypass_the_caches(backend):
+@pytest.mark.usefixtures("each_kind_of_store")
+def test_windows_larger_than_the_caches(backend):
     images, corners = (
         normal(0, (5, 420, 530, 3)),
         np.int32([[3, 1], [0, 0], [9, 28], [-2, 5], [19, 7]]),

@@ -68,7 +68,8 @@ def test_few_samples_keep_holes_to_themselves(channels, dtype, samples):
     ("channels", "samples", "dtype"),
     [(3, 17, "float32"), (67, 17, "bfloat16"), (67, 3, "float32"), (6, 5, "float32")],
 )
-def test_groups_that_bypass_the_caches(backend, channels, samples, dtype):
+@pytest.mark.usefixtures("each_kind_of_store")
+def test_groups_larger_than_the_caches(backend, channels, samples, dtype):
     features = normal(0, (500, channels), dtype)
     indices = np.random.default_rng(0).integers(
         -1, 500, (6_800_000 // (channels * samples), samples)

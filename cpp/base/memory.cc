@@ -84,20 +84,7 @@ Shelf& shelf() {
   return instance;
 }
 
-// A core of these Xeons streams no faster than it writes through the caches, and cannot compute
-// meanwhile. The sanitizers check the streaming code on any CPU.
-bool streams_slowly() {
-#if defined(__x86_64__) && !defined(JAX_CANN_SANITIZE)
-  return __builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") ||
-         __builtin_cpu_is("cooperlake");
-#else
-  return false;
-#endif
-}
-
 }  // namespace
-
-bool is_worth_streaming(int64_t bytes) { return overflows_caches(bytes) && !streams_slowly(); }
 
 void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 #if defined(MADV_HUGEPAGE)

@@ -19,9 +19,6 @@ constexpr bool overflows_caches(int64_t bytes) {
 #endif
 }
 
-// Whether to write a computed result of this size straight to memory.
-bool is_worth_streaming(int64_t bytes);
-
 // Asks for huge pages under a large buffer that is about to be written for the first time.
 void prefer_huge_pages(void* data, int64_t bytes);
 

@@ -125,7 +125,8 @@ def test_reflection_stays_exact_far_from_the_image(torch, lowering, interpolatio
 
 
 @pytest.mark.parametrize(("channels", "channel_last"), [(3, False), (3, True), (9, False)])
-def test_results_that_bypass_the_caches_equal_small_ones(channels, channel_last):
+@pytest.mark.usefixtures("each_kind_of_store")
+def test_large_results_equal_small_ones(channels, channel_last):
     x = laid_out(normal(0, (72 // channels, channels, 201, 213)), channel_last)
     grid = uniform(1, (len(x), 201, 213, 2))
     sample = functools.partial(jax_cann.grid_sample, channel_last=channel_last, lowering="native")
@@ -134,3 +135,12 @@ def test_results_that_bypass_the_caches_equal_small_ones(channels, channel_last)
         lambda: (run(x, x, grid), run(x[-2:], x[-2:], grid[-2:]))
     ):
         assert_same_bits([part[-2:] for part in whole], last)
+
+
+def test_the_same_bits_while_both_kinds_of_store_are_timed():
+    x, grid = normal(0, (3, 201, 213, 24)), uniform(1, (3, 201, 213, 2))
+    sample = functools.partial(jax_cann.grid_sample, channel_last=True, lowering="native")
+    run = jax.jit(functools.partial(with_gradients, sample))
+    first = run(x, x, grid)
+    for _ in range(20):
+        assert_same_bits(run(x, x, grid), first)

@@ -31,5 +31,5 @@ endif()
 include_directories(.)
 add_subdirectory(../../cpp kernels)
 
-add_executable(check_kernels main.cc cases.cc ${JAX_CANN_OBJECTS})
+add_executable(check_kernels main.cc cases.cc streaming_trials.cc ${JAX_CANN_OBJECTS})
 target_link_libraries(check_kernels PRIVATE jax_cann_options)

@@ -1,5 +1,6 @@
 // check_kernels CASES [FIRST_SEED]: each instruction set must agree with the scalar one, which the
-// Python tests hold to the contract, and give the same bits on any number of threads.
+// Python tests hold to the contract, and give the same bits on any number of threads, with
+// streaming or without.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -7,16 +8,19 @@
 #include <string>
 #include <thread>
 
+#include "base/streaming.h"
 #include "cases.h"
 #include "simd/dispatch.h"
+#include "streaming_trials.h"
 
 namespace jax_cann {
 namespace {
 
 // `filler` differs between runs, so that a byte left unwritten shows.
-std::vector<Array> run(const Case& call, int threads, uint8_t filler) {
+std::vector<Array> run(const Case& call, int threads, bool streams, uint8_t filler) {
   for (const auto& result : call.results)
     std::fill(result->bytes.begin(), result->bytes.end(), filler);
+  force_streaming(streams);
   std::vector<std::thread> helpers;
   call.run(Workers(threads, [&](std::function<void()> task) { helpers.emplace_back(task); }));
   std::vector<Array> results;
@@ -62,14 +66,16 @@ bool agree(const std::vector<Array>& actual, const std::vector<Array>& expected,
 
 bool passes(uint64_t seed) {
   const Case call = random_case(seed);
+  const bool streams = seed % 2;
   use_instruction_set("scalar");
-  const std::vector<Array> expected = run(call, 1, 0x55);
+  const std::vector<Array> expected = run(call, 1, streams, 0x55);
   for (const std::string& name : supported_instruction_sets()) {
     use_instruction_set(name);
-    const std::vector<Array> alone = name == "scalar" ? expected : run(call, 1, 0x66);
-    const char* fault = !agree(alone, expected, call.slack)               ? "differs from scalar"
-                        : !agree(run(call, 2 + seed % 5, 0x77), alone, 0) ? "depends on threads"
-                                                                          : nullptr;
+    const std::vector<Array> alone = name == "scalar" ? expected : run(call, 1, streams, 0x66);
+    const char* fault = !agree(alone, expected, call.slack) ? "differs from scalar"
+                        : !agree(run(call, 2 + seed % 5, !streams, 0x77), alone, 0)
+                            ? "depends on threads or on streaming"
+                            : nullptr;
     if (fault) {
       std::printf("seed %s: %s on %s %s\n", std::to_string(seed).c_str(), call.name.c_str(),
                   name.c_str(), fault);
@@ -87,8 +93,9 @@ int main(int count, char** arguments) {
   const int first = count > 2 ? std::stoi(arguments[2]) : 0;
   int failed = 0;
   for (int seed = first; seed < first + cases; ++seed) failed += !jax_cann::passes(seed);
+  const bool finds_faster_stores = jax_cann::check_streaming_trials();
   for (const std::string& name : jax_cann::supported_instruction_sets())
     std::printf("%s ", name.c_str());
   std::printf("\nkernels: %d passed, %d failed\n", cases - failed, failed);
-  return failed > 0;
+  return failed > 0 || !finds_faster_stores;
 }

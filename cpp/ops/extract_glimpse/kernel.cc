@@ -1,3 +1,4 @@
+#include "base/streaming.h"
 #include "ops/extract_glimpse/params.h"
 #include "simd/vector.h"
 
@@ -57,7 +58,8 @@ JAX_CANN_INLINE void stream_lines(char* to, int64_t to_line, const char* from, i
 }
 
 // With one source of the same dtype there is nothing to compute.
-__attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, Range rows) {
+__attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, Range rows,
+                                         bool streams) {
   const int64_t size = size_of(params.to.data.dtype);
   const int64_t from_line = params.from.width * params.channels * size;
   const int64_t line = params.to.width * params.channels * size;
@@ -65,9 +67,7 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
   const int64_t bytes = overlap.columns.size() * size;
   char* const image = static_cast<char*>(params.to.data.data) + slice * params.to.height * line;
   const bool has_gaps = bytes < line || overlap.rows.size() < params.to.height;
-  const int64_t result_bytes = params.to.batch.slices() * params.to.height * line;
-  // Not is_worth_streaming: a bare copy has no arithmetic for slow streaming stores to hold up.
-  if (!has_gaps && line >= kBurstBytes && overflows_caches(result_bytes)) {
+  if (streams && !has_gaps && line >= kBurstBytes) {
     const char* from = static_cast<char*>(overlap.first.data) + rows.begin * from_line;
     return stream_lines(image + rows.begin * line, line, from, from_line, rows.size(), line);
   }
@@ -101,7 +101,7 @@ void copy_small_windows(const Glimpse& params, Range slices) {
     const int32_t* corner = params.corners + 2 * params.corners_batch.slice_of(slice);
     const int64_t down = corner[0] * sign, right = corner[1] * sign;
     if ((down | right | (lowest - down) | (rightmost - right)) < 0) {
-      copy_rows(params, slice, {0, height});
+      copy_rows(params, slice, {0, height}, false);
       continue;
     }
     const char* from =
@@ -159,8 +159,11 @@ void glimpse(const Glimpse& params, const Workers& workers) {
     return workers.for_ranges(to.batch.slices(), cycles * to.height,
                               [&](Range slices) { copy_small_windows(params, slices); });
   }
+  const int64_t line_bytes = to.width * params.channels * size_of(to.data.dtype);
+  const Streaming streaming("glimpse", to.batch.slices() * to.height * line_bytes,
+                            {line_bytes, params.sign, is_copy});
   workers.for_runs(to.batch.slices(), to.height, cycles, [&](int64_t slice, Range rows) {
-    is_copy ? copy_rows(params, slice, rows) : sum_rows(params, slice, rows);
+    is_copy ? copy_rows(params, slice, rows, streaming.is_on()) : sum_rows(params, slice, rows);
   });
 }
 

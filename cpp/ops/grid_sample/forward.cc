@@ -33,7 +33,8 @@ void forward(const GridSample& params, const Workers& workers) {
   const int64_t bytes =
       params.y_batch.slices() * params.points * params.channels * size_of(params.y.dtype);
   map_fresh_pages(params.y.data, bytes, workers);
-  const bool streams = is_worth_streaming(bytes);
+  const Streaming streaming = streaming_of("grid_sample", bytes, params);
+  const bool streams = streaming.is_on();
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (LatticeBands::suit(params))
       return LatticeBands::forward(params, streams, workers, sample_run<S>);

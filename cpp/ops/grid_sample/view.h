@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/streaming.h"
 #include "ops/grid_sample/params.h"
 #include "simd/tiles.h"
 #include "simd/vector.h"
@@ -11,6 +12,13 @@ namespace jax_cann::JAX_CANN_ISA {
 inline Image y_of(const GridSample& params, int64_t entry, bool streams = false) {
   return image_of(params.y, params.y_batch.slice_of(entry), params.channels, params.points,
                   params.y_channel_last, streams);
+}
+
+inline Streaming streaming_of(std::string_view kernel, int64_t bytes, const GridSample& params) {
+  return Streaming(
+      kernel, bytes,
+      {params.axes, params.channels, params.pixels, params.points,
+       static_cast<int64_t>(params.interpolation), params.x_channel_last, params.y_channel_last});
 }
 
 // Channels that are sampled before they are written out.

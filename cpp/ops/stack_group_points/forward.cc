@@ -1,5 +1,6 @@
 // Whole vectors are stored in the order of y. What one spills is overwritten when its turn comes.
 #include "base/memory.h"
+#include "base/streaming.h"
 #include "ops/stack_group_points/indices.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -120,15 +121,16 @@ auto grouper_for(const StackGroupPoints& params) {
 }  // namespace
 
 void stack_group_points_forward(const StackGroupPoints& params, const Workers& workers) {
-  // A large result passes through a stage, a burst of whole rows at a time, and skips the caches.
+  // A result that skips the caches passes through a stage, a burst of whole rows at a time.
   constexpr int64_t kStageBytes = 32 << 10, kLeastBurstBytes = 4 << 10;
   const int64_t channels = params.channels, row_size = channels * params.samples;
   with_type(params.y, [&](auto* all_y) {
     using T = std::decay_t<decltype(*all_y)>;
     const int64_t row_bytes = row_size * sizeof(T);
-    const bool streams =
-        row_bytes <= kStageBytes &&
-        is_worth_streaming(params.y_batch.entries() * params.rows.total * row_bytes);
+    const Streaming streaming("stack_group_points",
+                              params.y_batch.entries() * params.rows.total * row_bytes,
+                              {channels, params.samples, params.points.total});
+    const bool streams = streaming.is_on() && row_bytes <= kStageBytes;
     const auto group = grouper_for<T>(params);
     workers.for_runs(
         params.y_batch.entries(), params.rows.total, 20 + row_size, [&](int64_t entry, Range run) {
