@@ -19,7 +19,10 @@ namespace {
 class Builder {
  public:
   explicit Builder(uint64_t seed)
-      : random_(seed), is_large_(below(8) == 0), batch_{1 + below(4), 1 + below(2)} {
+      : random_(seed),
+        is_large_(below(8) == 0),
+        is_all_float32_(below(3) == 0),
+        batch_{1 + below(4), 1 + below(2)} {
     if (is_large_) batch_ = {1 + below(2), 1};
   }
 
@@ -37,7 +40,7 @@ class Builder {
     return options.begin()[below(options.size())];
   }
   float between(float low, float high) { return low + (high - low) * below(1 << 20) / (1 << 20); }
-  DType dtype() { return static_cast<DType>(below(3)); }
+  DType dtype() { return is_all_float32_ ? DType::kFloat32 : static_cast<DType>(below(3)); }
   // Around each vector width.
   int64_t awkward() { return pick({1, 1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 67}); }
   // Large cases are those that wake threads.
@@ -107,9 +110,10 @@ class Builder {
     // The commonest call has the most ways to go.
     const bool is_picture = below(4) == 0;
     const int direction = below(3), axes = is_picture ? 2 : 2 + below(2);
-    const auto interpolation = static_cast<Interpolation>(is_picture       ? 1
-                                                          : direction == 2 ? 1 + below(2)
-                                                                           : below(3));
+    const auto interpolation =
+        static_cast<Interpolation>(is_picture       ? direction == 2 || below(4) > 0
+                                   : direction == 2 ? 1 + below(2)
+                                                    : below(3));
     const bool is_flow = below(3) == 0, has_holes = below(4) == 0;
     const bool is_stack = !is_flow && !is_large_ && below(3) == 0;
     if (is_stack) batch_ = {2 + below(pick({8, 100})), 1};
@@ -343,6 +347,7 @@ class Builder {
 
   std::mt19937_64 random_;
   bool is_large_;
+  bool is_all_float32_;  // as many of the quickest ways need
   Shape batch_;
   Case case_;
 };

@@ -84,10 +84,10 @@ struct Box {
 
 // Whether no point of the group has a tap in the image.
 template <class S>
-JAX_CANN_INLINE bool is_outside(const Box<S>& box, const Axes<S>& axes, const TileGrid<S>& grid) {
+JAX_CANN_INLINE bool is_outside(const Box<S>& box, const Axes<S>& axes, const float* coordinates) {
   if (__builtin_expect(!all(box.fade == 0), true)) return false;
   Floats point[S::kAxes];
-  load_unzipped(grid.coordinates() + box.first * S::kAxes, point);
+  load_unzipped(coordinates, point);
   // One pixel before the image, a tap of weight 0 still passes on a NaN.
   Mask is_clear = splat(-1);
   JAX_CANN_UNROLL
@@ -116,6 +116,24 @@ struct SlopedBox {
   }
 };
 
+// Returns false, and keeps nothing, if some point's box lies across the seam of a panorama.
+template <class S, class Item>
+JAX_CANN_INLINE bool find_box(const Axes<S>& axes, const Floats (&point)[S::kAxes], Item& box) {
+  Side sides[S::kAxes];
+  Ints corner = {};
+  Mask is_whole = splat(-1);
+  JAX_CANN_UNROLL
+  for (int i = 0; i < S::kAxes; ++i) {
+    sides[i] = side_of(axes[i], point[i]);
+    corner += i == 0 ? sides[i].start : sides[i].start * axes[i].stride;
+    is_whole &= sides[i].is_whole;
+  }
+  if (axes[0].padding == Padding::kWrap && !all(is_whole)) return false;
+  box.corner = corner;
+  box.keep(sides);
+  return true;
+}
+
 template <class S, class Item = Box<S>>
 class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
  public:
@@ -130,7 +148,6 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
     return {};
   }
 
- private:
   static JAX_CANN_INLINE bool can_take(const Axes<S>& axes) {
     JAX_CANN_UNROLL
     for (const Axis& axis : axes) {
@@ -139,25 +156,15 @@ class Boxes : public List<Item, kHasBoxes<S> ? S::kTileGroups : 1> {
     return true;
   }
 
+ private:
   template <Padding kPadding>
   __attribute__((noinline)) GroupSet find(const Axes<S>& given, const TileGrid<S>& grid,
                                           GroupSet groups) {
     const Axes<S> axes = padded<kPadding>(given);
     Item* box = this->begin();
     grid.for_each(groups, [&](int64_t group, int64_t first, auto& point) JAX_CANN_INLINE_LAMBDA {
-      Side sides[S::kAxes];
-      Ints corner = {};
-      Mask is_whole = splat(-1);
-      JAX_CANN_UNROLL
-      for (int i = 0; i < S::kAxes; ++i) {
-        sides[i] = side_of(axes[i], point[i]);
-        corner += i == 0 ? sides[i].start : sides[i].start * axes[i].stride;
-        is_whole &= sides[i].is_whole;
-      }
-      if (kPadding == Padding::kWrap && !all(is_whole)) return groups.remove(group);
-      box->corner = corner;
-      box->first = static_cast<uint32_t>(first);
-      box++->keep(sides);
+      if (!find_box<S>(axes, point, *box)) return groups.remove(group);
+      box++->first = static_cast<uint32_t>(first);
     });
     this->end_at(box);
     if (grid.is_stack()) {

@@ -6,6 +6,7 @@
 #include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_picked_rows.h"
 #include "ops/grid_sample/sample_picks.h"
+#include "ops/grid_sample/sample_pipelined.h"
 #include "ops/grid_sample/sample_planes.h"
 #include "ops/grid_sample/sample_rows.h"
 
@@ -16,6 +17,8 @@ template <class S>
 void sample_run(const Job<S>& job, Range run) {
   constexpr bool kIsNearest = S::kWidth == 1;
   using Tile = std::conditional_t<kIsNearest, NearestTile<S>, ValueTile<S>>;
+  if constexpr (kHasPipeline<S>) run = sample_pipelined(job, run);
+  if (run.size() == 0) return;
   if (job.x.is_planar()) return for_each_pass<S, Tile>(job, run);
   for_each_piece(run, S::kTilePoints, [&](Range points) {
     const bool may_spill = points.end + kLanes <= run.end;

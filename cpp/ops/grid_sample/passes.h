@@ -49,8 +49,9 @@ void for_each_pass(const Job<S>& job, Range run) {
   make_passes<S, Tile>(job, run);
 }
 
-// A few planes of x, and the same channels of a tile of y.
-template <class S, class T, bool kIsSingle = false>
+// A few planes of x, and the same channels of a tile of y. A pipeline reads the grid as it goes,
+// and has no `lead`.
+template <class S, class T, bool kIsSingle = false, bool kIsPiped = false>
 struct Pass {
   static constexpr bool kIsOnePlane = kIsSingle;
 
@@ -69,14 +70,14 @@ struct Pass {
   // Calls `body(plane, y)` for each channel, with y at the tile's point `first`.
   template <class Body>
   JAX_CANN_INLINE void for_each_plane(int64_t first, Body body) const {
-    ask_for_later_group<S>(coordinates, first);
+    if constexpr (!kIsPiped) ask_for_later_group<S>(coordinates, first);
     const T* plane = planes;
     float* values = y + first;
     int64_t left = kIsSingle ? 1 : channels;
     do {
       // The hardware keeps up with one plane.
       if constexpr (!kIsSingle) prefetch(values, kStreamAhead);
-      if (lead != 0) prefetch(plane, lead + first);
+      if (!kIsPiped && lead != 0) prefetch(plane, lead + first);
       body(plane, values);
       values += y_stride;
       plane += plane_stride;

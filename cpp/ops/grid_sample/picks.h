@@ -12,6 +12,20 @@ struct Pick {
 };
 
 template <class S>
+JAX_CANN_INLINE void find_pick(const Axes<S>& axes, const Floats (&point)[S::kAxes], Pick& group) {
+  Ints pixel = {};
+  Mask is_inside = splat(-1);
+  JAX_CANN_UNROLL
+  for (int i = 0; i < S::kAxes; ++i) {
+    const Nearest nearest = nearest_to(axes[i], point[i]);
+    pixel += i == 0 ? nearest.index : nearest.index * axes[i].stride;
+    is_inside &= nearest.is_inside;
+  }
+  group.pixel = pixel;
+  group.is_inside = is_inside;
+}
+
+template <class S>
 class Picks {
  public:
   JAX_CANN_INLINE Picks(const Axes<S>& axes, const TileGrid<S>& grid) {
@@ -36,16 +50,7 @@ class Picks {
     grid.for_each_first([&](int64_t first) JAX_CANN_INLINE_LAMBDA {
       Floats point[S::kAxes];
       read_group<S>(coordinates + first * S::kAxes, point);
-      Ints pixel = {};
-      Mask is_inside = splat(-1);
-      JAX_CANN_UNROLL
-      for (int i = 0; i < S::kAxes; ++i) {
-        const Nearest nearest = nearest_to(axes[i], point[i]);
-        pixel += i == 0 ? nearest.index : nearest.index * axes[i].stride;
-        is_inside &= nearest.is_inside;
-      }
-      group->pixel = pixel;
-      group++->is_inside = is_inside;
+      find_pick<S>(axes, point, *group++);
     });
   }
 

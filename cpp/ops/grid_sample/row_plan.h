@@ -75,7 +75,7 @@ class RowPlan {
         const RowOffsets* const own = offset++;
         const View out = y.at(group * kLanes * y.stride);
         if constexpr (kHasBoxes<S>) {
-          if (is_outside(box, job_.planner.axes(), grid_)) {
+          if (is_outside(box, job_.planner.axes(), grid_.coordinates() + box.first * S::kAxes)) {
             fill_with_zeros(out, grid_.size_of(group), channels.size());
             continue;
           }

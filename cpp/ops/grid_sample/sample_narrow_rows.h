@@ -7,12 +7,33 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
+JAX_CANN_INLINE Mask channels_in_quads(int64_t channels) {
+  return (lane_numbers() & 3) < static_cast<int32_t>(channels);
+}
+
+// Writes a group's values, and returns their sum.
+template <class S, class T>
+JAX_CANN_INLINE Floats blend_quads(const RowTaps<S, T>& taps, const RowOffsets& offsets,
+                                   const Blend<S>& blend, float* y, int64_t stride) {
+  Floats sums[4];
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    const auto fetch = [&](int first_point, auto use)
+                           JAX_CANN_INLINE_LAMBDA { taps.fetch_quads(offsets, first_point, use); };
+    const auto spread = [&](Floats weights)
+                            JAX_CANN_INLINE_LAMBDA { return spread_in_quads(weights, k); };
+    sums[k] = blend.map(spread).of(fetch, k);
+  }
+  put_quads(sums, y, stride);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 template <class S, class T>
 __attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>& plan,
                                             const T* rows, const View y) {
   const RowTaps<S, T> taps(job.planner, rows, job.x);
   const Range channels = {0, job.params.channels};
-  const Mask is_channel = (lane_numbers() & 3) < static_cast<int32_t>(channels.size());
+  const Mask is_channel = channels_in_quads(channels.size());
   const bool jumps = job.planner.jumps_far();
   plan.template sample<4>(taps, channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
     const RowOffsets& offsets = step.offsets;
@@ -21,18 +42,7 @@ __attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>&
     } else {
       taps.prefetch_ahead(offsets);
     }
-    Floats sums[4];
-    JAX_CANN_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      const auto fetch = [&](int first_point, auto use) JAX_CANN_INLINE_LAMBDA {
-        taps.fetch_quads(offsets, first_point, use);
-      };
-      const auto spread = [&](Floats weights)
-                              JAX_CANN_INLINE_LAMBDA { return spread_in_quads(weights, k); };
-      sums[k] = step.blend.map(spread).of(fetch, k);
-    }
-    put_quads(sums, step.y, y.stride);
-    const Floats total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    const Floats total = blend_quads(taps, offsets, step.blend, step.y, y.stride);
     return !has_nan(keep_where(is_channel, total));
   });
 }

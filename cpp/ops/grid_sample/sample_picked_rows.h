@@ -20,6 +20,9 @@ __attribute__((noinline)) void pick_exactly(const Pick& group, int64_t points, c
   }
 }
 
+// A point outside may have the last pixel, where no vector can be read.
+JAX_CANN_INLINE Ints readable_pixels(const Pick& group) { return group.pixel & group.is_inside; }
+
 // Calls `body(group, offsets, y, points)` for each group that can be read by whole vectors, and
 // fills the others.
 template <class S, class T, class Body>
@@ -27,8 +30,7 @@ JAX_CANN_INLINE void for_each_pick(const Job<S>& job, const Picks<S>& picks, int
                                    const RowTaps<S, T>& taps, int64_t channels, View y, Body body) {
   for (const Pick* group = picks.groups(); points > 0;
        ++group, points -= kLanes, y.data += kLanes * y.stride) {
-    // A point outside may have the last pixel, where no vector can be read.
-    const Ints pixel = group->pixel & group->is_inside;
+    const Ints pixel = readable_pixels(*group);
     if (__builtin_expect(taps.can_read(pixel), true)) {
       body(group, taps.offsets_of(pixel), y.data, points);
     } else {
@@ -39,22 +41,28 @@ JAX_CANN_INLINE void for_each_pick(const Job<S>& job, const Picks<S>& picks, int
 }
 
 template <class S, class T>
+JAX_CANN_INLINE void copy_quads(const RowTaps<S, T>& taps, const RowOffsets& offsets,
+                                Mask is_inside, float* y, int64_t stride) {
+  Floats values[4];
+  JAX_CANN_UNROLL
+  for (int k = 0; k < 4; ++k) {
+    const Mask is_kept = bits_as<Mask>(spread_in_quads(bits_as<Floats>(is_inside), k));
+    taps.fetch_quads(offsets, k, [&](int, Floats quads) JAX_CANN_INLINE_LAMBDA {
+      values[k] = keep_where(is_kept, quads);
+    });
+  }
+  put_quads(values, y, stride);
+}
+
+template <class S, class T>
 __attribute__((noinline)) void pick_quads(const Job<S>& job, const Picks<S>& picks, int64_t points,
                                           const T* rows, const View y) {
   const RowTaps<S, T> taps(job.planner, rows, job.x);
-  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out,
-                        int64_t) JAX_CANN_INLINE_LAMBDA {
-    taps.prefetch_ahead(offsets);
-    Floats values[4];
-    JAX_CANN_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      const Floats is_inside = spread_in_quads(bits_as<Floats>(group->is_inside), k);
-      taps.fetch_quads(offsets, k, [&](int, Floats quads) JAX_CANN_INLINE_LAMBDA {
-        values[k] = keep_where(bits_as<Mask>(is_inside), quads);
-      });
-    }
-    put_quads(values, out, y.stride);
-  };
+  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out, int64_t)
+                        JAX_CANN_INLINE_LAMBDA {
+                          taps.prefetch_ahead(offsets);
+                          copy_quads(taps, offsets, group->is_inside, out, y.stride);
+                        };
   for_each_pick(job, picks, points, taps, job.params.channels, y, pick);
 }
 

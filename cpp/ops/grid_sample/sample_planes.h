@@ -23,7 +23,34 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
   }
 }
 
+// Adds the values to `total`.
+template <class S, class P>
+JAX_CANN_INLINE void sample_box(const Planner<S>& planner, const Box<S>& box, const P& pass,
+                                int64_t first, Floats& total) {
+  // For one plane, the test would cost more than it saves.
+  if (!P::kIsOnePlane && is_outside(box, planner.axes(), pass.coordinates + first * S::kAxes)) {
+    return pass.for_each_plane(first,
+                               [](auto*, float* y) JAX_CANN_INLINE_LAMBDA { store(y, Floats{}); });
+  }
+  const Blend<S> blend(box);
+  BoxFetcher<S> fetch(planner, box.corner);
+  pass.for_each_plane(first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
+    const Floats value = blend.of(fetch, plane);
+    store(y, value);
+    total += value;
+  });
+}
+
 // This and the next return false if some value must be made again.
+template <class S, class P>
+__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Boxes<S>& boxes,
+                                            const P& given) {
+  const P pass = given;
+  Floats total = {};
+  for (const Box<S>& box : boxes) sample_box(planner, box, pass, box.first, total);
+  return !has_nan(total);
+}
+
 template <class S, class P>
 __attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const Patches<S>& patches,
                                               const P& given) {
@@ -35,29 +62,6 @@ __attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const P
     pass.for_each_plane(patch.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       prefetch(plane + patch.starts[0], ahead);
       const Floats value = patch.sample(plane, line);
-      store(y, value);
-      total += value;
-    });
-  }
-  return !has_nan(total);
-}
-
-template <class S, class P>
-__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const TileGrid<S>& grid,
-                                            const Boxes<S>& boxes, const P& given) {
-  const P pass = given;
-  Floats total = {};
-  for (const Box<S>& box : boxes) {
-    // For one plane, the test would cost more than it saves.
-    if (!P::kIsOnePlane && is_outside(box, planner.axes(), grid)) {
-      pass.for_each_plane(box.first,
-                          [](auto*, float* y) JAX_CANN_INLINE_LAMBDA { store(y, Floats{}); });
-      continue;
-    }
-    const Blend<S> blend(box);
-    BoxFetcher<S> fetch(planner, box.corner);
-    pass.for_each_plane(box.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
-      const Floats value = blend.of(fetch, plane);
       store(y, value);
       total += value;
     });
@@ -121,7 +125,7 @@ struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
       if (!this->patches.empty() && !sample_patches(planner, this->patches, pass)) return false;
     }
     if constexpr (kHasBoxes<S>)
-      return this->boxes.empty() || sample_boxes(planner, this->grid, this->boxes, pass);
+      return this->boxes.empty() || sample_boxes(planner, this->boxes, pass);
     return true;
   }
 };

@@ -26,10 +26,22 @@ class Windows : public List<Window, S::kTileGroups> {
   // Returns the groups that it took. Their windows lie inside the image, so padding plays no part.
   JAX_CANN_INLINE GroupSet take(const Axes<S>& axes, const TileGrid<S>& grid, int64_t channels) {
     if constexpr (kHasWindows<S>) {
-      if (grid.count() >= kFewestPoints && may_be_flow(axes, grid))
+      if (may_be_flow(axes, grid.coordinates(), grid.count()))
         return find(axes, grid, least(channels * S::kWidth / 2, 4));
     }
     return {};
+  }
+
+  // Tries one group in each half of a tile.
+  static JAX_CANN_INLINE bool may_be_flow(const Axes<S>& axes, const float* coordinates,
+                                          int64_t count) {
+    if (!kHasWindows<S> || count < kFewestPoints) return false;
+    const auto is_straight = [&](int64_t point) JAX_CANN_INLINE_LAMBDA {
+      const float *first = coordinates + 2 * point, *last = first + 2 * (kRunLanes - 1);
+      return std::abs((last[0] - first[0]) * axes[0].scale - (kRunLanes - 1)) < 1.5f &&
+             std::abs((last[1] - first[1]) * axes[1].scale) < 1.5f;
+    };
+    return is_straight(count / 4) || is_straight(count / 8 * 5 + kRunLanes);
   }
 
  private:
@@ -44,16 +56,6 @@ class Windows : public List<Window, S::kTileGroups> {
     float shifted[2][kTileRuns];  // of each run's first point, plus the axis's shift
     uint32_t pixels[kTileRuns];
   };
-
-  // Tries one group in each half of the tile.
-  static JAX_CANN_INLINE bool may_be_flow(const Axes<S>& axes, const TileGrid<S>& grid) {
-    const auto is_straight = [&](int64_t point) JAX_CANN_INLINE_LAMBDA {
-      const float *first = grid.coordinates() + 2 * point, *last = first + 2 * (kRunLanes - 1);
-      return std::abs((last[0] - first[0]) * axes[0].scale - (kRunLanes - 1)) < 1.5f &&
-             std::abs((last[1] - first[1]) * axes[1].scale) < 1.5f;
-    };
-    return is_straight(grid.count() / 4) || is_straight(grid.count() / 8 * 5 + kRunLanes);
-  }
 
   // A window saves as much as `gain` / 2 misfits cost.
   __attribute__((noinline)) GroupSet find(const Axes<S>& axes, const TileGrid<S>& grid,

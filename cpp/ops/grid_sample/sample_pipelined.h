@@ -1,0 +1,162 @@
+// Picks and 2-D boxes from a float32 image of up to four channels, by pipeline.h. Values have the
+// same bits as a tile at a time, so it does not matter which tiles go this way.
+#pragma once
+
+#include "ops/grid_sample/pipeline.h"
+#include "ops/grid_sample/sample_narrow_rows.h"
+#include "ops/grid_sample/sample_picked_rows.h"
+#include "ops/grid_sample/sample_planes.h"
+
+namespace jax_cann::JAX_CANN_ISA {
+
+// Volumes and bicubic points spend too little of their time on planning.
+template <class S>
+constexpr bool kHasPipeline = S::kWidth == 1 || std::is_same_v<S, Bilinear>;
+
+// Each of these loops returns false if some value must be made again.
+template <Padding kPadding, class S, class P>
+__attribute__((noinline)) bool pipe_planes(const Planner<S>& planner, const P& given,
+                                           int64_t count) {
+  const P pass = given;
+  const Axes<S> axes = padded<kPadding>(planner.axes());
+  Floats total = {};
+  if constexpr (S::kWidth == 1) {
+    const int64_t ahead = planner.ahead();
+    pipeline<S, Pick>(
+        pass.coordinates, count,
+        [&](auto& point, Pick& group) JAX_CANN_INLINE_LAMBDA { find_pick<S>(axes, point, group); },
+        [&](int64_t first, const Pick& group) JAX_CANN_INLINE_LAMBDA {
+          Corners corners(group.pixel);
+          const Mask is_inside = group.is_inside;
+          pass.for_each_plane(first, [&](const float* plane, float* y) JAX_CANN_INLINE_LAMBDA {
+            if constexpr (!P::kIsOnePlane) corners.hide();
+            prefetch(plane, ahead + corners.pixel[0]);
+            Floats values;
+            gather<1>([&](int lane) JAX_CANN_INLINE_LAMBDA { return plane + corners.pixel[lane]; },
+                      &values);
+            store(y, keep_where(is_inside, values));
+          });
+        });
+  } else {
+    pipeline<S, Box<S>>(
+        pass.coordinates, count,
+        [&](auto& point, Box<S>& box) JAX_CANN_INLINE_LAMBDA { find_box<S>(axes, point, box); },
+        [&](int64_t first, const Box<S>& box)
+            JAX_CANN_INLINE_LAMBDA { sample_box(planner, box, pass, first, total); });
+  }
+  return !has_nan(total);
+}
+
+template <Padding kPadding, class S>
+__attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* coordinates,
+                                                const View y, int64_t count) {
+  struct Slot {
+    std::conditional_t<S::kWidth == 1, Pick, Box<S>> plan;
+    RowOffsets offsets;
+  };
+  const Axes<S> axes = padded<kPadding>(job.planner.axes());
+  const RowTaps<S, float> taps(job.planner, static_cast<float*>(job.x.data.data), job.x);
+  bool can_read = true;
+  Floats total = {};
+  pipeline<S, Slot>(
+      coordinates, count,
+      [&](auto& point, Slot& slot) JAX_CANN_INLINE_LAMBDA {
+        Ints corner;
+        if constexpr (S::kWidth == 1) {
+          find_pick<S>(axes, point, slot.plan);
+          corner = readable_pixels(slot.plan);
+        } else {
+          find_box<S>(axes, point, slot.plan);
+          corner = slot.plan.corner;
+        }
+        can_read &= taps.can_read(corner);
+        taps.find_offsets(corner, slot.offsets);
+      },
+      [&](int64_t first, const Slot& slot) JAX_CANN_INLINE_LAMBDA {
+        if (__builtin_expect(!can_read, false)) return;
+        taps.prefetch_ahead(slot.offsets);
+        float* const out = y.data + first * y.stride;
+        if constexpr (S::kWidth == 1) {
+          copy_quads(taps, slot.offsets, slot.plan.is_inside, out, y.stride);
+        } else if (is_outside(slot.plan, job.planner.axes(), coordinates + first * S::kAxes)) {
+          put_quads({}, out, y.stride);
+        } else {
+          total += blend_quads(taps, slot.offsets, Blend<S>(slot.plan), out, y.stride);
+        }
+      });
+  return can_read && !has_nan(keep_where(channels_in_quads(job.params.channels), total));
+}
+
+template <class S>
+bool pipe(const Job<S>& job, const float* coordinates, Range points) {
+  const GridSample& params = job.params;
+  float* const y = static_cast<float*>(job.y.at(0, points.begin).data);
+  return with_padding(params.padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
+    constexpr Padding kPadding = decltype(padding)::value;
+    const auto from_planes = [&](auto is_one_plane) JAX_CANN_INLINE_LAMBDA {
+      const Pass<S, float, decltype(is_one_plane)::value, true> pass = {
+          static_cast<float*>(job.x.data.data),
+          job.x.channel_stride,
+          params.channels,
+          y,
+          job.y.channel_stride,
+          0,
+          coordinates};
+      return pipe_planes<kPadding>(job.planner, pass, points.size());
+    };
+    if constexpr (S::kWidth == 1 || kPadding != Padding::kWrap) {
+      if (!job.x.is_planar())
+        return pipe_narrow_rows<kPadding>(job, coordinates, {y, job.y.point_stride, false},
+                                          points.size());
+      return params.channels == 1 ? from_planes(std::true_type{}) : from_planes(std::false_type{});
+    }
+    return false;
+  });
+}
+
+// Whether every array can be used in place, and a tile would need no other kind of plan.
+template <class S>
+bool suits_pipeline(const Job<S>& job) {
+  const GridSample& params = job.params;
+  const bool is_in_place =
+      job.x.data.dtype == DType::kFloat32 && job.y.data.dtype == DType::kFloat32 &&
+      params.grid.dtype == DType::kFloat32 && !params.swaps_axes && !job.y.streams;
+  if (!is_in_place || params.channels > 4 || job.x.is_planar() != job.y.is_planar()) return false;
+  // A tile asks for such points' rows.
+  if (!job.x.is_planar() && job.planner.jumps_far()) return false;
+  if constexpr (S::kWidth == 1) return true;
+  const bool may_have_patches = kHasPatches<S> && job.x.is_planar() && params.channels > 1;
+  return !may_have_patches && job.planner.has_room_for_box() &&
+         Boxes<S>::can_take(job.planner.axes());
+}
+
+// Samples the first tiles of `run`, and returns the rest: from the first that may have windows, or
+// from where a value must be made again.
+template <class S>
+Range sample_pipelined(const Job<S>& job, Range run) {
+  // The most that a NaN wastes.
+  constexpr int64_t kStretch = 8 * S::kTilePoints;
+  const bool is_stack = run.end > job.params.points;
+  if (is_stack || !suits_pipeline(job)) return run;
+  const auto coordinates = [&](int64_t point) {
+    return static_cast<const float*>(grid_from<S>(job.params, job.entry, point).data);
+  };
+  const bool has_planes = job.x.is_planar();
+  const auto suits = [&](Range tile) {
+    // Rows spill into the next points.
+    if (!has_planes && tile.end + kLanes > run.end) return false;
+    return !(has_planes || suits_narrow_windows(job)) ||
+           !Windows<S>::may_be_flow(job.planner.axes(), coordinates(tile.begin), tile.size());
+  };
+  for (;;) {
+    Range stretch = {run.begin, run.begin};
+    while (stretch.end < run.end && stretch.size() < kStretch &&
+           suits(run.from(stretch.end, S::kTilePoints)))
+      stretch.end = least(stretch.end + S::kTilePoints, run.end);
+    if (stretch.size() <= kPipelinePoints || !pipe(job, coordinates(run.begin), stretch))
+      return run;
+    run.begin = stretch.end;
+  }
+}
+
+}  // namespace jax_cann::JAX_CANN_ISA
