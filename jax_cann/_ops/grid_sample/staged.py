@@ -139,7 +139,8 @@ def grad_grid(
         _, rates = locate.with_slope(locate.positions, grid.astype(dtype), spec)
         return weighing.in_coordinates(stage(in_pixels), rates, inside).reshape(grid.shape)
 
-    if not _suits(spec, dy.shape):
+    # As in grad_x, portable.py would transpose all of a large image.
+    if not _suits(spec, dy.shape, x.shape):
         return portable.grad_grid(dy, x, grid, spec=spec, shape=shape)
     dtype = accumulator_dtype(dy.dtype, x.dtype, grid.dtype)
     return [over_batch(of_image, batch_rank(shape, spec), dy, x, grid)]
