@@ -63,8 +63,10 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t images = params.x_batch.slices(), sharers = params.x_batch.sharers();
   const int64_t tiles = ceil_div(params.points, S::kTilePoints);
-  // Points that lie far apart in their planes miss the first-level cache.
-  const double cycles_per_tap = !params.x_channel_last && 2 * params.points <= pixels ? 1 : 0.3;
+  // Points that lie far apart in their planes miss the first-level cache, or in a large x the
+  // second.
+  const bool are_apart = !params.x_channel_last && 2 * params.points <= pixels;
+  const double cycles_per_tap = !are_apart ? 0.3 : images * channels * pixels > 1 << 18 ? 2.5 : 1;
   const double cycles_per_tile =
       least(params.points, S::kTilePoints) * (4 + cycles_per_tap * S::kTaps * (channels + 1));
 
