@@ -51,6 +51,11 @@ void add_rows(const StackGroupPoints& params, const T* dy, const int32_t* indice
   }
 }
 
+// Each such row of dy goes to one point, so it is read whole, by that point's band alone.
+bool has_wide_single_rows(const StackGroupPoints& params) {
+  return params.samples == 1 && params.channels >= 64;
+}
+
 // The same where each lane is a channel. Lanes past the block add 0 to the next points' sums.
 template <int kSamples, class T>
 void add_few_samples(const StackGroupPoints& params, const T* dy, const int32_t* indices,
@@ -58,7 +63,10 @@ void add_few_samples(const StackGroupPoints& params, const T* dy, const int32_t*
   const int64_t channels = part.channels.size(), row_floats = params.channels * kSamples;
   const T* const dy_end = dy + params.rows.total * row_floats;
   const Range reached = cloud.within(part.points);
-  const int64_t ahead = most(ceil_div(2 * kStreamAhead, row_floats), 8) * row_floats;
+  const bool is_wide = has_wide_single_rows(params);
+  const float* const spare_rows = sums + stride * part.points.size();
+  const int64_t ahead =
+      is_wide ? kStreamAhead / 2 : most(ceil_div(2 * kStreamAhead, row_floats), 8) * row_floats;
   for (int64_t m = rows.begin; m < rows.end; ++m) {
     float* targets[kSamples];
     JAX_CANN_UNROLL
@@ -68,6 +76,7 @@ void add_few_samples(const StackGroupPoints& params, const T* dy, const int32_t*
       targets[s] = sums + stride * (is_reached ? place + reached.begin - part.points.begin
                                                : part.points.size() + (m & 3));
     }
+    if (kSamples == 1 && is_wide && targets[0] >= spare_rows) continue;
     const T* upstream = dy + m * row_floats + part.channels.begin * kSamples;
     for (int64_t c = 0; c < channels; c += kLanes, upstream += kLanes * kSamples) {
       prefetch_run(upstream, ahead, kLanes * kSamples);
@@ -101,23 +110,41 @@ auto adder_for(const StackGroupPoints& params, const T*) {
   });
 }
 
+struct Cut {
+  int64_t block;  // channels, and floats for each point of the sums
+  int64_t band;   // points
+};
+
+// Into at least `wanted` tasks, if there is so much.
+Cut choose_cut(const StackGroupPoints& params, int64_t wanted) {
+  constexpr int64_t kCachedBandFloats = 64 << 10, kLargestBandFloats = 4 << 20;
+  const int64_t channels = params.channels, points = params.points.total;
+  if (has_wide_single_rows(params)) {
+    const int64_t block = least(round_up(channels, 4), 1024);
+    // Each band scans every index of its clouds, which bounds their useful number.
+    const int64_t bands =
+        most(wanted, least(ceil_div(points * block, kCachedBandFloats), block / 16));
+    return {block, least(ceil_div(points, bands), kLargestBandFloats / block)};
+  }
+  // Blocks of channels read apart in dy, while bands may read the same rows. So blocks come first.
+  const int64_t block = least(round_up(ceil_div(channels, wanted), 4), 32);
+  const int64_t bands = ceil_div(wanted, ceil_div(channels, block));
+  return {block, least(ceil_div(points, bands), kLargestBandFloats / block)};
+}
+
 }  // namespace
 
 // One task owns a block of channels in a band of points, and adds their samples in order.
 void stack_group_points_grad(const StackGroupPoints& params, const Workers& workers) {
-  constexpr int64_t kLargestBandFloats = 4 << 20;
   const int64_t channels = params.channels, points = params.points.total;
   const int64_t slices = params.features_batch.slices();
   const int64_t dy_size = params.rows.total * channels * params.samples;
   const double cycles = 1.0 * params.y_batch.entries() * dy_size + 0.5 * slices * points * channels;
   const int threads = workers.threads_for(cycles);
 
-  // Blocks of channels read apart in dy, while bands may read the same rows. So blocks come first.
-  const int64_t wanted = ceil_div(threads, slices);
-  const int64_t stride = least(round_up(ceil_div(channels, wanted), 4), 32);
+  const Cut cut = choose_cut(params, ceil_div(threads, slices));
+  const int64_t stride = cut.block, band_size = cut.band;
   const int64_t blocks = ceil_div(channels, stride);
-  const int64_t band_size =
-      least(ceil_div(points, ceil_div(wanted, blocks)), kLargestBandFloats / stride);
   const int64_t bands = ceil_div(points, band_size), tasks = slices * bands * blocks;
 
   workers.for_each(tasks, cycles / tasks, [&](int64_t task) {
