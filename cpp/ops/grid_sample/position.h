@@ -94,19 +94,18 @@ JAX_CANN_INLINE Floats bring_near(Floats a, float limit, float period) {
   return __builtin_expect(all(near), true) ? a : near ? a : remainders(a, period);
 }
 
-// Reflects a position into the image. Both ways are exact, however far out it lies.
-JAX_CANN_INLINE Position reflect(const Axis& axis, Floats coordinate) {
+// Reflects a position into the image. Both ways are exact, however far out it lies. Lanes that are
+// not `finite` come out arbitrary.
+JAX_CANN_INLINE Position reflect(const Axis& axis, Floats coordinate, Mask finite) {
   const Floats rate = splat(axis.scale);
   if (axis.normalized) {
-    const Floats turn = coordinate - 4 * round(coordinate * 0.25f);
-    const Mask mirrored = abs(turn) > 1;
-    return {to_pixel(axis, mirrored ? (turn > 0 ? 2 - turn : -2 - turn) : turn),
-            mirrored ? -rate : rate};
+    const Floats turn = mul_add(round(coordinate * 0.25f), splat(-4.0f), coordinate);
+    return {to_pixel(axis, max(min(turn, 2 - turn), -2 - turn)), abs(turn) > 1 ? -rate : rate};
   }
   const float span = static_cast<float>(axis.size - axis.align_corners);
   if (span == 0) return {Floats{}, Floats{}};
   const float low = axis.align_corners ? 0.0f : -0.5f, high = low + span;
-  Floats pixel = bring_near(coordinate, 2 * span - 1, 2 * span);
+  Floats pixel = bring_near(keep_where(finite, coordinate), 2 * span - 1, 2 * span);
   const Mask before = pixel < low;
   pixel = before ? 2 * low - pixel : pixel;
   const Mask after = pixel > high;
@@ -122,7 +121,7 @@ JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
 
   const Mask finite = is_finite(pixel);
   if (axis.padding == Padding::kReflection) {
-    const Position reflected = reflect(axis, keep_where(finite, coordinate));
+    const Position reflected = reflect(axis, coordinate, finite);
     pixel = keep_where(finite, reflected.pixel);
     rate = reflected.rate;
   }
