@@ -18,8 +18,7 @@ std::optional<Lookahead> sparse_lookahead(const GridSample& params) {
   const bool is_sparse = !params.x_channel_last && params.channels >= 8 &&
                          params.points <= 2 * S::kTilePoints && 2 * params.points <= params.pixels;
   if (!is_sparse || !overflows_caches(values * size_of(params.x.dtype))) return {};
-  // Nearest sampling reads one plane at a time and asks two ahead. The others ask a pass ahead.
-  return Lookahead{(S::kWidth == 1 ? 2 : kPlanesPerPass) * params.pixels, false, false, true};
+  return Lookahead{kPlanesPerPass * params.pixels, false, false, true};
 }
 
 // Improves on a new planner's guess, from the first line of `run`. The grid may be turned,

@@ -5,6 +5,7 @@
 #include "ops/grid_sample/pipeline.h"
 #include "ops/grid_sample/sample_narrow_rows.h"
 #include "ops/grid_sample/sample_picked_rows.h"
+#include "ops/grid_sample/sample_picks.h"
 #include "ops/grid_sample/sample_planes.h"
 
 namespace jax_cann::JAX_CANN_ISA {
@@ -25,18 +26,8 @@ __attribute__((noinline)) bool pipe_planes(const Planner<S>& planner, const P& g
     pipeline<S, Pick>(
         pass.coordinates, count,
         [&](auto& point, Pick& group) JAX_CANN_INLINE_LAMBDA { find_pick<S>(axes, point, group); },
-        [&](int64_t first, const Pick& group) JAX_CANN_INLINE_LAMBDA {
-          Corners corners(group.pixel);
-          const Mask is_inside = group.is_inside;
-          pass.for_each_plane(first, [&](const float* plane, float* y) JAX_CANN_INLINE_LAMBDA {
-            if constexpr (!P::kIsOnePlane) corners.hide();
-            prefetch(plane, ahead + corners.pixel[0]);
-            Floats values;
-            gather<1>([&](int lane) JAX_CANN_INLINE_LAMBDA { return plane + corners.pixel[lane]; },
-                      &values);
-            store(y, keep_where(is_inside, values));
-          });
-        });
+        [&](int64_t first, const Pick& group)
+            JAX_CANN_INLINE_LAMBDA { sample_pick<false>(group, pass, first, ahead); });
   } else {
     pipeline<S, Box<S>>(
         pass.coordinates, count,
