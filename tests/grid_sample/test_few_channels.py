@@ -55,6 +55,15 @@ def test_tiles_down_a_column_add_up_with_tiles_along_a_line(interpolation):
     assert_independent_of_threads(functools.partial(gradient, *arguments, "native"))
 
 
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_the_points_of_a_magnified_image_add_up(interpolation):
+    points, sizes = (301, 277), (75, 69)
+    pixels = flow(points).astype(np.float32) / 4
+    arguments = (normal(0, (1, 1, *points)), pixels, sizes, interpolation, "zeros")
+    assert_native_agrees(gradient, *arguments)
+    assert_independent_of_threads(functools.partial(gradient, *arguments, "native"))
+
+
 @pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_an_infinite_dy_reaches_only_its_taps(backend, channels, interpolation):

@@ -37,7 +37,9 @@ class BoxTerms {
     for (Ints& slots : groups_[last].slots) slots = is_point ? slots : spare;
   }
 
-  template <int kGroupsApart, int kUsedRows = Planner<S>::kRows>
+  // A neighbour's piece overlaps this one, and would wait for its store to land. So each sweep
+  // takes points that are kApart lanes and kGroupsApart groups apart.
+  template <int kApart, int kGroupsApart, int kUsedRows = Planner<S>::kRows>
   JAX_CANN_INLINE void add_to(float* sums, const TileGrid<S>& grid) const {
     using Piece = Vector<float, kWidth>;
     const auto add = [&](const Group& group, int row, int lane) JAX_CANN_INLINE_LAMBDA {
@@ -45,8 +47,6 @@ class BoxTerms {
       write_as(sum, read_as<Piece>(sum) + read_as<Piece>(group.terms[row][lane]));
     };
     const int64_t count = ceil_div(grid.count(), kLanes);
-    // A neighbour's piece overlaps this one, and would wait for its store to land.
-    constexpr int kApart = 4;
     for (int first = 0; first < kApart; ++first) {
       for (int64_t start = 0; start < kGroupsApart; ++start) {
         for (int64_t g = start; g < count; g += kGroupsApart) {
@@ -70,6 +70,12 @@ class BoxTerms {
   Group groups_[S::kTileGroups];
 };
 
+// Whether boxes that are four points apart still overlap.
+template <class S>
+JAX_CANN_INLINE bool is_crowded(Ints corner) {
+  return 4 * std::abs(int64_t{corner[kLanes - 1]} - corner[0]) <= (kLanes - 1) * S::kWidth + 2;
+}
+
 // `dy` is 0 in spare lanes. Returns false, having added nothing, if the tile needs scatter.h.
 template <class S>
 __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
@@ -78,21 +84,26 @@ __attribute__((noinline)) bool scatter_one_channel(const Planner<S>& planner,
   const BandRows<S> rows(planner, band);
   BoxTerms<S> terms;
   Floats total = {};
+  const int64_t middle = grid.count() / kLanes / 2;
+  bool is_magnified = false;
   const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
     prefetch(dy, g * kLanes + kStreamAhead);
     const Floats upstream = load(dy + g * kLanes);
     total += upstream;
+    if (g == middle) is_magnified = is_crowded<S>(corner);
     terms.keep(g, rows, corner, blend, upstream);
   };
   if (!for_each_box(planner, grid, keep) || !all(is_finite(total))) return false;
   terms.divert_spare_lanes(grid, band);
   if (weighs_one_row(planner)) {
-    terms.template add_to<1, 1>(sums, grid);
+    terms.template add_to<4, 1, 1>(sums, grid);
   } else if (std::is_same_v<S, Bilinear> && grid.line_points() <= 16) {
     // The next groups hold the neighbours below.
-    terms.template add_to<4>(sums, grid);
+    terms.template add_to<4, 4>(sums, grid);
+  } else if (is_magnified) {
+    terms.template add_to<kLanes, 4>(sums, grid);
   } else {
-    terms.template add_to<1>(sums, grid);
+    terms.template add_to<4, 1>(sums, grid);
   }
   return true;
 }
