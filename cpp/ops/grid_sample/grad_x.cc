@@ -25,7 +25,9 @@ Cut choose_cut(const GridSample& params, int threads, double mean_reach) {
   const auto blocks = [&] { return images * ceil_div(params.channels, block); };
   const auto pixels_in = [&](int64_t bytes) { return bytes / (block * int64_t{sizeof(float)}); };
   const bool is_local = 8 * mean_reach < params.pixels;
-  if (!is_local) {
+  // Parts of one short row would share their cache lines.
+  const bool has_short_rows = params.x_channel_last && params.channels < kWidestBlock;
+  if (!is_local && !has_short_rows) {
     while (block > 16 && blocks() < 4 * threads) block /= 2;
     while (block > 4 && blocks() < threads) block /= 2;
   }
