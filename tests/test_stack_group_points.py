@@ -52,7 +52,8 @@ def test_values_and_gradients(backend, channels, samples, dtype):
 
 @pytest.mark.parametrize("samples", [1, 2, 3, 4, 5, 9])
 @pytest.mark.parametrize(
-    ("channels", "dtype"), [(1, "float32"), (3, "bfloat16"), (8, "float32"), (43, "float16")]
+    ("channels", "dtype"),
+    [(1, "float32"), (3, "bfloat16"), (8, "float32"), (43, "float16"), (1029, "float32")],
 )
 def test_few_samples_keep_holes_to_themselves(channels, dtype, samples):
     """The kernels read and write whole vectors, which reach into other points and rows."""
@@ -135,7 +136,7 @@ def test_new_cloud_sizes_do_not_recompile(lowering):
     assert (results, group._cache_size()) == ([[1, 2], [1, 3]], 1)
 
 
-@pytest.mark.parametrize(("channels", "samples"), [(3, 16), (20, 16), (21, 3)])
+@pytest.mark.parametrize(("channels", "samples"), [(3, 16), (20, 16), (21, 3), (67, 1)])
 def test_the_same_bits_on_any_number_of_threads(backend, channels, samples):
     indices = np.random.default_rng(0).integers(0, 300, (20_000, samples))
     arguments = normal(0, (500, channels)), [200, 300], indices, [15_000, 5000]
