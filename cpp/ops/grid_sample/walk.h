@@ -63,12 +63,14 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t images = params.x_batch.slices(), sharers = params.x_batch.sharers();
   const int64_t tiles = ceil_div(params.points, S::kTilePoints);
-  // Points that lie far apart in their planes miss the first-level cache, or in a large x the
-  // second.
-  const bool are_apart = !params.x_channel_last && 2 * params.points <= pixels;
-  const double cycles_per_tap = !are_apart ? 0.3 : images * channels * pixels > 1 << 18 ? 2.5 : 1;
+  // Points that lie far apart miss the first-level cache in each plane, or in a large x the second.
+  const double cycles_per_miss = 2 * params.points > pixels             ? 0
+                                 : images * channels * pixels > 1 << 18 ? 2.2
+                                                                        : 0.7;
+  const double cycles_per_tap =
+      0.3 * (channels + 1) + cycles_per_miss * (params.x_channel_last ? 2 : channels + 1);
   const double cycles_per_tile =
-      least(params.points, S::kTilePoints) * (4 + cycles_per_tap * S::kTaps * (channels + 1));
+      least(params.points, S::kTilePoints) * (4 + cycles_per_tap * S::kTaps);
 
   if (const int64_t each = entries_per_stack<S>(params); each > 1) {
     // Values from planes are gathered and copied one by one.
