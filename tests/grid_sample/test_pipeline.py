@@ -1,12 +1,9 @@
 """Long runs of points in few channels, which the native kernels plan and sample in one loop."""
 
-import functools
-
-import jax
 import numpy as np
 import pytest
 
-import jax_cann
+from tests.grid_sample import test_unmasked_reads as unmasked
 from tests.grid_sample.inputs import flow, positions, scattered, turned, with_holes
 from tests.support import (
     assert_independent_of_threads,
@@ -25,17 +22,10 @@ LAYOUTS = pytest.mark.parametrize(
 )
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
 def sample(x, pixels, interpolation, padding, channel_last, lowering):
-    return jax_cann.grid_sample(
-        x.transpose(0, 2, 3, 1) if channel_last else x,
-        pixels,
-        interpolation,
-        padding,
-        channel_last=channel_last,
-        normalized=False,
-        lowering=lowering,
-    )
+    """x has its channels first."""
+    laid_out = x.transpose(0, 2, 3, 1) if channel_last else x
+    return unmasked.sample(laid_out, pixels, interpolation, padding, channel_last, lowering)
 
 
 def partly_a_flow():
