@@ -5,6 +5,7 @@ import pytest
 
 from tests.grid_sample import test_unmasked_reads as unmasked
 from tests.grid_sample.inputs import flow, positions, scattered, turned, with_holes
+from tests.grid_sample.test_against_pytorch import laid_out
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
@@ -24,8 +25,8 @@ LAYOUTS = pytest.mark.parametrize(
 
 def sample(x, pixels, interpolation, padding, channel_last, lowering):
     """x has its channels first."""
-    laid_out = x.transpose(0, 2, 3, 1) if channel_last else x
-    return unmasked.sample(laid_out, pixels, interpolation, padding, channel_last, lowering)
+    image = laid_out(x, channel_last)
+    return unmasked.sample(image, pixels, interpolation, padding, channel_last, lowering)
 
 
 def partly_a_flow():

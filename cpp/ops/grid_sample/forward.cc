@@ -32,6 +32,15 @@ void sample_run(const Job<S>& job, Range run) {
 }
 
 template <class S>
+void sample_in_best_order(const Job<S>& job, Range run) {
+  if constexpr (S::kAxes == 2) {
+    const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
+    if (steepness != Steepness::kNone) return Blocks<S>(job, steepness).sample(run, sample_run<S>);
+  }
+  in_strips(job, run, sample_run<S>);
+}
+
+template <class S>
 void forward(const GridSample& params, const Workers& workers) {
   const int64_t bytes =
       params.y_batch.slices() * params.points * params.channels * size_of(params.y.dtype);
@@ -44,15 +53,7 @@ void forward(const GridSample& params, const Workers& workers) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
   const auto fill = [&](const GridSample& call) {
-    for_each_run<S>(
-        call, Reader{true, streams, 8, true}, workers, [](const Job<S>& job, Range run) {
-          if constexpr (S::kAxes == 2) {
-            const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
-            if (steepness != Steepness::kNone)
-              return Blocks<S>(job, steepness).sample(run, sample_run<S>);
-          }
-          in_strips(job, run, sample_run<S>);
-        });
+    for_each_run<S>(call, Reader{true, streams, 8, true}, workers, sample_in_best_order<S>);
   };
   const int64_t blocks = channel_blocks<S>(params);
   blocks == 1 ? fill(params) : fill(in_channel_blocks(params, blocks));

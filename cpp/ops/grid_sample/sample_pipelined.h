@@ -10,9 +10,15 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Volumes and bicubic points spend too little of their time on planning.
+// Trilinear and bicubic points spend too little of their time on planning.
 template <class S>
 constexpr bool kHasPipeline = S::kWidth == 1 || std::is_same_v<S, Bilinear>;
+
+// A box may be torn at the seam of a panorama.
+template <class S>
+constexpr bool can_pipe(Padding padding) {
+  return S::kWidth == 1 || padding != Padding::kWrap;
+}
 
 // Each of these loops returns false if some value must be made again.
 template <Padding kPadding, class S, class P>
@@ -95,7 +101,7 @@ bool pipe(const Job<S>& job, const float* coordinates, Range points) {
           coordinates};
       return pipe_planes<kPadding>(job.planner, pass, points.size());
     };
-    if constexpr (S::kWidth == 1 || kPadding != Padding::kWrap) {
+    if constexpr (can_pipe<S>(kPadding)) {
       if (!job.x.is_planar())
         return pipe_narrow_rows<kPadding>(job, coordinates, {y, job.y.point_stride, false},
                                           points.size());
@@ -109,6 +115,7 @@ bool pipe(const Job<S>& job, const float* coordinates, Range points) {
 template <class S>
 bool suits_pipeline(const Job<S>& job) {
   const GridSample& params = job.params;
+  if (!can_pipe<S>(params.padding)) return false;
   const bool is_in_place =
       job.x.data.dtype == DType::kFloat32 && job.y.data.dtype == DType::kFloat32 &&
       params.grid.dtype == DType::kFloat32 && !params.swaps_axes && !job.y.streams;

@@ -119,17 +119,18 @@ struct Cut {
 Cut choose_cut(const StackGroupPoints& params, int64_t wanted) {
   constexpr int64_t kCachedBandFloats = 64 << 10, kLargestBandFloats = 4 << 20;
   const int64_t channels = params.channels, points = params.points.total;
+  const auto cut_into = [&](int64_t block, int64_t bands) {
+    return Cut{block, least(ceil_div(points, bands), kLargestBandFloats / block)};
+  };
   if (has_wide_single_rows(params)) {
     const int64_t block = least(round_up(channels, 4), 1024);
     // Each band scans every index of its clouds, which bounds their useful number.
-    const int64_t bands =
-        most(wanted, least(ceil_div(points * block, kCachedBandFloats), block / 16));
-    return {block, least(ceil_div(points, bands), kLargestBandFloats / block)};
+    return cut_into(block,
+                    most(wanted, least(ceil_div(points * block, kCachedBandFloats), block / 16)));
   }
   // Blocks of channels read apart in dy, while bands may read the same rows. So blocks come first.
   const int64_t block = least(round_up(ceil_div(channels, wanted), 4), 32);
-  const int64_t bands = ceil_div(wanted, ceil_div(channels, block));
-  return {block, least(ceil_div(points, bands), kLargestBandFloats / block)};
+  return cut_into(block, ceil_div(wanted, ceil_div(channels, block)));
 }
 
 }  // namespace
