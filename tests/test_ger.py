@@ -21,7 +21,8 @@ from tests.support import (
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    ("m", "n"), [(1, 1), (5, 7), (3, 16), (31, 33), (2, 40_001), (1100, 70), (0, 3), (3, 0)]
+    ("m", "n"),
+    [(1, 1), (5, 7), (3, 16), (31, 33), (2, 40_001), (1100, 70), (2051, 1), (0, 3), (3, 0), (0, 1)],
 )
 def test_values_and_gradients(backend, m, n, dtype):
     x1, x2, dy = normal(0, m, dtype), normal(1, n, dtype), normal(2, (m, n), dtype)
@@ -30,7 +31,7 @@ def test_values_and_gradients(backend, m, n, dtype):
     assert_close(gradients, (wide(dy) @ wide(x2), wide(x1) @ wide(dy)))
 
 
-@pytest.mark.parametrize(("m", "n"), [(90_001, 3), (70, 19), (2, 2**14 + 1)])
+@pytest.mark.parametrize(("m", "n"), [(90_001, 3), (150_001, 1), (70, 19), (3, 50_001)])
 def test_short_rows_and_ends_keep_holes_to_themselves(backend, m, n):
     x1, x2, dy = normal(0, m) / 100, normal(1, n), normal(2, (m, n))
     dy[1, 0] = np.nan
@@ -105,8 +106,17 @@ def test_an_export_with_gradients_needs_only_the_product_allowed():
     assert_close(saved.call(*arguments), program(*arguments))
 
 
-def test_the_same_bits_on_any_number_of_threads():
-    x1, x2, dy = normal(0, 700), normal(1, 20_001), normal(2, (700, 20_001))
+@pytest.mark.parametrize(("m", "n"), [(3001, 50), (5, 30_001), (140_001, 1)])
+def test_a_batch_whose_long_sums_are_cut_up(backend, m, n):
+    x1, x2, dy = normal(0, (3, m)) / 10, normal(1, n) / 10, normal(2, (3, m, n))
+    mapped = jax.vmap(functools.partial(ger, lowering=backend), (0, None))
+    expected = x1[..., None] * x2, wide(dy) @ wide(x2), np.einsum("bi,bij->j", wide(x1), wide(dy))
+    assert_close(with_gradients(mapped, dy, x1, x2), expected)
+
+
+@pytest.mark.parametrize(("m", "n"), [(700, 20_001), (100_003, 5), (3, 200_003)])
+def test_the_same_bits_on_any_number_of_threads(m, n):
+    x1, x2, dy = normal(0, m), normal(1, n), normal(2, (m, n))
     native = functools.partial(ger, lowering="native")
     assert_independent_of_threads(lambda: with_gradients(native, dy, x1, x2))
 

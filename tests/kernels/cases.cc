@@ -325,24 +325,31 @@ class Builder {
   }
 
   void ger() {
-    const int64_t rows = size(60), columns = size(20000);
+    const bool is_tall = below(2);
+    const int64_t side = size(60), length = size(20000) * (is_large_ ? 1 : pick({1, 1, 30}));
+    const int64_t rows = is_tall ? length : side, columns = is_tall ? side : length;
     const BatchMap first = shared(), second = shared();
     const DType type = dtype();
     if (below(2)) {
-      const bool sums_rows = below(2), is_tall = below(2);
-      const int64_t height = is_tall ? columns : rows, width = is_tall ? rows : columns;
-      const int64_t summed = sums_rows ? height : width, kept = sums_rows ? width : height;
+      const bool sums_rows = below(2);
+      const int64_t summed = sums_rows ? rows : columns, kept = sums_rows ? columns : rows;
+      GerGrad params = {rows,      columns,
+                        sums_rows, array(false, type, first.slices() * rows * columns),
+                        first,     array(false, dtype(), second.slices() * summed),
+                        second,    array(true, dtype(), whole().entries() * kept)};
+      params.lay_flat();
       case_.slack = 1e-7f * summed;
-      return finish(
-          "ger_grad", run_ger_grad,
-          GerGrad{height, width, sums_rows, array(false, type, first.slices() * rows * columns),
-                  first, array(false, dtype(), second.slices() * summed), second,
-                  array(true, dtype(), whole().entries() * kept)});
+      return finish("ger_grad", run_ger_grad, params);
     }
-    finish("ger", run_ger,
-           Ger{rows, columns, array(false, type, first.slices() * rows), first,
-               array(false, type, second.slices() * columns), second,
-               array(true, type, whole().entries() * rows * columns).data});
+    Ger params = {rows,
+                  columns,
+                  array(false, type, first.slices() * rows),
+                  first,
+                  array(false, type, second.slices() * columns),
+                  second,
+                  array(true, type, whole().entries() * rows * columns).data};
+    params.lay_flat();
+    finish("ger", run_ger, params);
   }
 
   std::mt19937_64 random_;

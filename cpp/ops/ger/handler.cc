@@ -10,8 +10,9 @@ void forward(const Call& call) {
   const Buffer y = call.result(0, "y", 2);
   y.require_core({x1.core[0], x2.core[0]});
   require(x1.type == y.type && x2.type == y.type, "x1, x2 and y must have one dtype");
-  const Ger params = {x1.core[0],  x2.core[0],         x1.floats(), x1.within(y.batch),
-                      x2.floats(), x2.within(y.batch), y.data};
+  Ger params = {x1.core[0],  x2.core[0],         x1.floats(), x1.within(y.batch),
+                x2.floats(), x2.within(y.batch), y.data};
+  params.lay_flat();
   if (!y.empty()) run_ger(params, call.workers());
 }
 
@@ -23,14 +24,15 @@ void grad(const Call& call) {
   require(axis == 0 || axis == 1, "axis must be 0 or 1");
   other.require_core({dy.core[axis]});
   gradient.require_core({dy.core[1 - axis]});
-  const GerGrad params = {dy.core[0],
-                          dy.core[1],
-                          axis == 0,
-                          dy.floats(),
-                          dy.within(gradient.batch),
-                          other.floats(),
-                          other.within(gradient.batch),
-                          gradient.floats()};
+  GerGrad params = {dy.core[0],
+                    dy.core[1],
+                    axis == 0,
+                    dy.floats(),
+                    dy.within(gradient.batch),
+                    other.floats(),
+                    other.within(gradient.batch),
+                    gradient.floats()};
+  params.lay_flat();
   if (!gradient.empty()) run_ger_grad(params, call.workers());
 }
 

@@ -6,6 +6,7 @@
 #include "ops/grid_sample/dot_planes.h"
 #include "ops/grid_sample/dot_rows.h"
 #include "ops/grid_sample/strips.h"
+#include "simd/parts.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -136,23 +137,6 @@ void grad_grid_from_cells(const GridSample& params, const Workers& workers) {
   });
 }
 
-// Adds each entry's `blocks` parts of the gradient, in order.
-void add_up_blocks(const GridSample& params, const float* parts, int64_t blocks,
-                   const Workers& workers) {
-  const int64_t size = params.points * params.axes;
-  const auto add_up = [&](int64_t entry, Range vectors) {
-    with_type(params.grid_gradient + entry * size, [&](auto* gradient) {
-      for (int64_t i = vectors.begin * kLanes; i < vectors.end * kLanes; i += kLanes) {
-        Floats sum = {};
-        for (int64_t block = 0; block < blocks; ++block)
-          sum += load_first(parts + (entry * blocks + block) * size + i, size - i);
-        store_first(gradient + i, sum, size - i);
-      }
-    });
-  };
-  workers.for_runs(params.x_batch.entries(), ceil_div(size, kLanes), 3.0 * blocks, add_up);
-}
-
 template <class S>
 void grad_grid(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
@@ -168,7 +152,8 @@ void grad_grid(const GridSample& params, const Workers& workers) {
   const Scratch parts(in_blocks.x_batch.entries() * params.points * S::kAxes * sizeof(float));
   in_blocks.grid_gradient = {parts.as<float>(), DType::kFloat32};
   fill(in_blocks);
-  add_up_blocks(params, parts.as<float>(), blocks, workers);
+  add_up_parts(parts.as<float>(), params.x_batch.entries(), blocks, params.points * S::kAxes,
+               params.grid_gradient, workers);
 }
 
 }  // namespace
