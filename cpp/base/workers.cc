@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <exception>
 #include <memory>
 #include <thread>
@@ -22,9 +23,17 @@ namespace {
 
 // Waking a thread takes some tens of microseconds.
 constexpr double kCyclesPerThread = 100e3;
+// For a short while after a loop, one of the pool's threads still spins or its core is awake, so a
+// first helper repays less work. A run of such loops keeps it that way.
+constexpr double kCyclesForWarmHelper = 50e3;
+constexpr std::chrono::microseconds kWarmTime{100};
 constexpr double kCyclesPerClaim = 2e3;
 // The last ranges take about as long as this many reads, and a yield would take longer.
 constexpr int64_t kTurnsBeforeYielding = 10000;
+
+using Clock = std::chrono::steady_clock;
+// Of a loop that a warm helper would repay.
+std::atomic<Clock::time_point> last_loop_end{Clock::time_point{}};
 
 // XLA flushes denormals. Doing so on every thread keeps results independent of who ran what.
 class FlushDenormals {
@@ -123,7 +132,10 @@ Workers::Workers(int threads, Schedule schedule)
     : threads_(std::max(threads, 1)), schedule_(std::move(schedule)) {}
 
 int Workers::threads_for(double cycles) const {
-  return static_cast<int>(std::clamp<double>(cycles / kCyclesPerThread, 1, threads_));
+  if (cycles < kCyclesForWarmHelper) return 1;
+  const bool is_warm = Clock::now() - last_loop_end.load(std::memory_order_relaxed) < kWarmTime;
+  return static_cast<int>(
+      std::min<double>(std::max(cycles / kCyclesPerThread, is_warm ? 2.0 : 1.0), threads_));
 }
 
 void Workers::run(int64_t count, double cycles_each, const void* body,
@@ -133,8 +145,16 @@ void Workers::run(int64_t count, double cycles_each, const void* body,
   if (threads == 1) {
     FlushDenormals flush;
     invoke(body, {0, count});
-    return finish_streaming_stores();
+    finish_streaming_stores();
+  } else {
+    share_out(threads, count, cycles_each, body, invoke);
   }
+  if (threads_ > 1 && count * cycles_each >= kCyclesForWarmHelper)
+    last_loop_end.store(Clock::now(), std::memory_order_relaxed);
+}
+
+void Workers::share_out(int threads, int64_t count, double cycles_each, const void* body,
+                        void (*invoke)(const void*, Range)) const {
   const auto loop = std::make_shared<Loop>();
   loop->shares = std::vector<Share>(threads);
   for (int thread = 0; thread < threads; ++thread) {

@@ -48,6 +48,8 @@ class Workers {
  private:
   void run(int64_t count, double cycles_each, const void* body,
            void (*invoke)(const void*, Range)) const;
+  void share_out(int threads, int64_t count, double cycles_each, const void* body,
+                 void (*invoke)(const void*, Range)) const;
 
   int threads_;
   Schedule schedule_;
