@@ -97,14 +97,25 @@ JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) 
 // of one that is visited in bursts, a tile at a time.
 constexpr int64_t kStreamAhead = 256;
 
+// GCC would cut a memcpy of this size into moves of 16 bytes.
+template <int kBytes>
+JAX_CANN_INLINE void copy_piece(void* destination, const void* source) {
+  constexpr int kMove = least(kBytes, sizeof(Floats));
+  using Move = Vector<uint16_t, kMove / 2>;
+  JAX_CANN_UNROLL
+  for (int i = 0; i < kBytes; i += kMove)
+    write_as(static_cast<char*>(destination) + i,
+             read_as<Move>(static_cast<const char*>(source) + i));
+}
+
 // Copies an even number of bytes, up to 2 * kPiece, in two moves. A call of memcpy would make the
 // loops around it spill their vectors.
 template <int kPiece>
 JAX_CANN_INLINE void copy_few(void* destination, const void* source, int64_t bytes) {
   if (bytes >= kPiece) {
-    std::memcpy(destination, source, kPiece);
-    std::memcpy(static_cast<char*>(destination) + bytes - kPiece,
-                static_cast<const char*>(source) + bytes - kPiece, kPiece);
+    copy_piece<kPiece>(destination, source);
+    copy_piece<kPiece>(static_cast<char*>(destination) + bytes - kPiece,
+                       static_cast<const char*>(source) + bytes - kPiece);
   } else if constexpr (kPiece > 2) {
     copy_few<kPiece / 2>(destination, source, bytes);
   }

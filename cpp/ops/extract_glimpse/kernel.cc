@@ -25,24 +25,29 @@ JAX_CANN_INLINE Overlap overlap_of(const Glimpse& params, int64_t entry) {
           from.data + (line * from.width + columns.begin + right) * params.channels};
 }
 
-// Picks the width of the moves once, since a window's rows are often a few bytes long.
+// Picks the width of the moves once, since a window's rows are often a few bytes long. The last
+// lines ask for those at `next`, which the hardware cannot guess.
 template <int kPiece = sizeof(Words)>
 JAX_CANN_INLINE void copy_lines(char* to, int64_t to_line, const char* from, int64_t from_line,
-                                int64_t lines, int64_t bytes) {
+                                int64_t lines, int64_t bytes, const char* next) {
   if constexpr (kPiece > 2) {
-    if (bytes < kPiece) return copy_lines<kPiece / 2>(to, to_line, from, from_line, lines, bytes);
+    if (bytes < kPiece)
+      return copy_lines<kPiece / 2>(to, to_line, from, from_line, lines, bytes, next);
   }
   if (bytes <= 2 * kPiece) {
     for (; lines > 0; --lines, to += to_line, from += from_line) copy_few<kPiece>(to, from, bytes);
     return;
   }
-  const int64_t ahead = ceil_div(4096, bytes);
+  const int64_t ahead = least(ceil_div(4096, bytes), lines);
   for (; lines > 0; --lines, to += to_line, from += from_line) {
+    const int64_t later =
+        lines > ahead ? ahead * from_line : (next - from) + (ahead - lines) * from_line;
     for (int64_t i = 0; i < bytes - 2 * kPiece; i += 2 * kPiece) {
-      prefetch(from, i + ahead * from_line);
+      prefetch(from, i + later);
       prefetch(to, i + ahead * to_line);
       copy_few<kPiece>(to + i, from + i, 2 * kPiece);
     }
+    prefetch(from, later + bytes - 1);
     copy_few<kPiece>(to + bytes - 2 * kPiece, from + bytes - 2 * kPiece, 2 * kPiece);
   }
 }
@@ -71,6 +76,8 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
     const char* from = static_cast<char*>(overlap.first.data) + rows.begin * from_line;
     return stream_lines(image + rows.begin * line, line, from, from_line, rows.size(), line);
   }
+  const int64_t next_slice = least(slice + 1, params.to.batch.slices() - 1);
+  const char* const next_window = static_cast<char*>(overlap_of(params, next_slice).first.data);
   // Rows with gaps are cleared first, few enough at a time to stay in the cache.
   const int64_t step = has_gaps ? ceil_div(16384, line) : rows.size();
   for (int64_t top = rows.begin; top < rows.end; top += step) {
@@ -79,8 +86,10 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
     if (copied.size() <= 0) continue;
     const char* from =
         static_cast<char*>(overlap.first.data) + (copied.begin - overlap.rows.begin) * from_line;
+    const char* next =
+        copied.end < overlap.rows.end ? from + copied.size() * from_line : next_window;
     copy_lines(image + copied.begin * line + overlap.columns.begin * size, line, from, from_line,
-               copied.size(), bytes);
+               copied.size(), bytes, next);
   }
 }
 
@@ -111,7 +120,7 @@ void copy_small_windows(const Glimpse& params, Range slices) {
       const int64_t i = least(next, line - kPiece);
       JAX_CANN_UNROLL_SOME
       for (int64_t row = 0; row < height; ++row)
-        std::memcpy(to + i + row * line, from + i + row * from_line, kPiece);
+        copy_piece<kPiece>(to + i + row * line, from + i + row * from_line);
     }
   }
 }
