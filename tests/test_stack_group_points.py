@@ -1,6 +1,7 @@
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -63,6 +64,50 @@ def test_few_samples_keep_holes_to_themselves(channels, dtype, samples):
     arguments = dy, features, [12, 0, 7, 9], indices, [8, 2, 0, 11]
     for name, results in on_each_instruction_set(lambda: run("native", *arguments)):
         assert_close(results, reference(*arguments), name)
+
+
+@pytest.mark.parametrize(("channels", "samples"), [(1, 2049), (3, 1025), (12, 1024), (5, 3001)])
+def test_rows_of_very_many_samples(channels, samples):
+    indices = np.random.default_rng(0).integers(-2, 14, (3, samples))
+    arguments = (
+        normal(1, (3, channels, samples)),
+        normal(0, (21, channels)),
+        [9, 12],
+        indices,
+        [1, 2],
+    )
+    expected = reference(*arguments)
+    for name, results in on_each_instruction_set(lambda: run("native", *arguments)):
+        assert_close(results, expected, name)
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:])
+@pytest.mark.parametrize(("channels", "samples"), [(1, 4), (2, 16), (4, 1), (8, 8), (32, 2)])
+def test_every_half_value_keeps_its_bits(channels, samples, dtype):
+    features = np.arange(2**16, dtype=np.uint16).view(jnp.dtype(dtype)).reshape(-1, channels)
+    indices = np.random.default_rng(0).permutation(len(features)).reshape(-1, samples)
+    for name, y in on_each_instruction_set(
+        lambda: stack_group_points(features, [len(features)], indices, [0], lowering="native")
+    ):
+        assert_same_bits(y, features[indices].transpose(0, 2, 1), name)
+
+
+@pytest.mark.parametrize("point_counts", [[9000], [4000, 5000], [100, 0, 5500, 2000], [90] * 100])
+@pytest.mark.parametrize(
+    ("channels", "samples", "rows"), [(1, 7, 9000), (6, 2, 9000), (40, 12, 2000), (72, 5, 100)]
+)
+def test_a_gradient_cut_along_uneven_clouds(point_counts, channels, samples, rows):
+    clouds = len(point_counts)
+    cloud = np.repeat(np.arange(clouds), rows // clouds)[:, None]
+    sizes = np.take(point_counts, cloud)
+    indices = np.random.default_rng(0).integers(-1, sizes + 1, (rows, samples))
+    dy, features = normal(1, (rows, channels, samples)), normal(0, (9000, channels))
+    arguments = dy, features, point_counts, indices, [rows // clouds] * clouds
+    is_valid, expected = (indices >= 0) & (indices < sizes), np.zeros(features.shape)
+    points = np.cumsum(point_counts)[cloud] - sizes + indices
+    np.add.at(expected, points[is_valid], wide(dy).transpose(0, 2, 1)[is_valid])
+    assert_close(run("native", *arguments)[1], expected)
+    assert_independent_of_threads(lambda: run("native", *arguments))
 
 
 @pytest.mark.parametrize(

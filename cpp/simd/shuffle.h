@@ -92,28 +92,41 @@ JAX_CANN_INLINE void load_unzipped(const float* tuples, Floats (&v)[kMembers]) {
   }
 }
 
-template <int kMembers, int kPart>
-constexpr int tuples_of_two(int lane) {
-  const int at = kPart * kLanes + lane;
-  return at % kMembers % 2 * kLanes + at / kMembers;
+template <int kPart>
+constexpr int pairs_of(int lane) {
+  return lane % 2 * kLanes + (kPart * kLanes + lane) / 2;
+}
+
+// In kLanes triples, no two of a member's values have the same lane. This puts each in its own.
+template <int kMember>
+constexpr int to_lane_in_triples(int lane) {
+  int at = lane;
+  while (at % 3 != kMember) at += kLanes;
+  return at / 3;
+}
+template <int kPart, int kMember>
+constexpr int with_member(int lane) {
+  return (kPart * kLanes + lane) % 3 == kMember ? kLanes + lane : lane;
 }
 template <int kPart>
-constexpr int tuples_of_rest(int lane) {
-  const int at = kPart * kLanes + lane;
-  return at % 3 == 2 ? kLanes + at / 3 : lane;
+JAX_CANN_INLINE Floats part_of_triples(Floats a, Floats b, Floats c) {
+  return shuffle<with_member<kPart, 2>>(shuffle<with_member<kPart, 1>>(a, b), c);
 }
 
 // Turns one vector for each member into kLanes consecutive tuples.
 JAX_CANN_INLINE void zip(Floats (&v)[2]) {
-  const Floats first = shuffle<tuples_of_two<2, 0>>(v[0], v[1]);
-  v[1] = shuffle<tuples_of_two<2, 1>>(v[0], v[1]);
+  const Floats first = shuffle<pairs_of<0>>(v[0], v[1]);
+  v[1] = shuffle<pairs_of<1>>(v[0], v[1]);
   v[0] = first;
 }
 JAX_CANN_INLINE void zip(Floats (&v)[3]) {
-  const Floats a = v[0], b = v[1], c = v[2];
-  v[0] = shuffle<tuples_of_rest<0>>(shuffle<tuples_of_two<3, 0>>(a, b), c);
-  v[1] = shuffle<tuples_of_rest<1>>(shuffle<tuples_of_two<3, 1>>(a, b), c);
-  v[2] = shuffle<tuples_of_rest<2>>(shuffle<tuples_of_two<3, 2>>(a, b), c);
+  // The compiler would merge these into the blends, and then permute for each part.
+  const Floats a = in_register(shuffle<to_lane_in_triples<0>>(v[0], v[0]));
+  const Floats b = in_register(shuffle<to_lane_in_triples<1>>(v[1], v[1]));
+  const Floats c = in_register(shuffle<to_lane_in_triples<2>>(v[2], v[2]));
+  v[0] = part_of_triples<0>(a, b, c);
+  v[1] = part_of_triples<1>(a, b, c);
+  v[2] = part_of_triples<2>(a, b, c);
 }
 
 // Transposes the 4 by 4 matrix in each quad of lanes.
@@ -198,7 +211,7 @@ JAX_CANN_INLINE Floats splat_pair(const T* pair) {
 template <class T>
 JAX_CANN_INLINE void unpack_halves(Floats packed, Floats* values) {
   const Words words = bits_as<Words>(packed);
-  if constexpr (std::is_same_v<T, BFloat16>) {
+  if constexpr (!std::is_same_v<T, Float16>) {
     values[0] = bits_as<Floats>(words << 16);
     values[1] = bits_as<Floats>(words & 0xffff0000);
   } else {

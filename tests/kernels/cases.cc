@@ -227,7 +227,9 @@ class Builder {
     const bool forward = below(2);
     const int64_t points = forward && below(8) == 0 ? 0 : size(2000), channels = awkward(),
                   clouds = below(5);
-    const int64_t rows = !forward && below(8) == 0 ? 0 : size(2000), samples = awkward();
+    const bool has_long_rows = below(8) == 0;
+    const int64_t rows = !forward && below(8) == 0 ? 0 : has_long_rows ? 1 + below(3) : size(2000);
+    const int64_t samples = has_long_rows ? 1000 + below(1100) : awkward();
     const BatchMap features = shared(), counts = shared(), indices = shared(),
                    y = forward ? whole() : shared();
     const DType type = dtype();
@@ -238,7 +240,7 @@ class Builder {
         samples,
         array(!forward, type, features.slices() * points * channels),
         features,
-        integers(indices.slices() * rows * samples, -1, points / 2),
+        integers(indices.slices() * rows * samples, -1, points / pick({1, 2})),
         indices,
         array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
         y};
