@@ -60,3 +60,15 @@ def test_threads_keep_some_copies_and_share_the_rest(count, channels):
     assert_lowerings_agree(x, pixels, False)
     dy = normal(1, (count, channels, 30, 37))
     assert_independent_of_threads(lambda: sample(dy, x, pixels, False, "native"))
+
+
+@pytest.mark.parametrize(
+    ("count", "channels", "sizes"),
+    [(1, 4, (83, 91)), (3, 7, (83, 91)), (1, 19, (83, 91)), (1, 3, (17, 19, 21))],
+)
+def test_threads_that_copy_the_same_image(count, channels, sizes):
+    points = (*[1] * (len(sizes) - 1), 30_011)
+    x, pixels = normal(0, (count, channels, *sizes)), scattered(count, points, sizes)
+    assert_lowerings_agree(x, pixels, False)
+    dy = normal(1, (count, channels, *points))
+    assert_independent_of_threads(lambda: sample(dy, x, pixels, False, "native"))

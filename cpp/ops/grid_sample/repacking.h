@@ -89,18 +89,32 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
   if (S::kTaps <= 4 && pixel_bytes * params.pixels <= kSmallImageBytes && reads < 6) return false;
   if (reader.has_blocks && steepness_of<S>(params, planner.axes(), 0) != Steepness::kNone)
     return false;
-  // A few channels gain only where nearly every point misses the caches, as down a large image.
-  if (channels < 8)
-    return overflows_caches(pixel_bytes * params.pixels) && coherence(params, planner) < 0.125;
+  // A few channels gain only where nearly every point misses a cache: the last level, as down a
+  // large image, or else the first, if the copy is read often and a thread can keep it.
+  if (channels < 8) {
+    const int64_t bytes = pixel_bytes * params.pixels;
+    const bool is_kept = bytes > kSmallImageBytes && bytes <= kSlabFloats * int64_t{sizeof(float)};
+    const bool is_repaid = (channels > 3 || S::kTaps > 4) && reads >= 2;
+    return (overflows_caches(bytes) || (is_kept && is_repaid)) &&
+           coherence(params, planner) < 0.125;
+  }
   // Points that follow the rows share their cache lines, and gain only if gathers cost more.
   const bool has_many_taps =
       S::kTaps > 16 || (S::kTaps == 8 && channels >= reader.volume_channels && reads >= 2);
   return has_many_taps || coherence(params, planner) < kFollowsRows;
 }
 
-// Repacks x a slab of images at a time, and calls `body(slab, team, copy_of)` while the slab is
-// still in the cache. `team` are the threads that may read it, and `copy_of(image)` finds an image
-// in it.
+// The part of a slab's work that one copy of it serves.
+struct Portion {
+  int64_t number = 0;
+  int64_t count = 1;
+
+  Range of(int64_t items) const { return {items * number / count, items * (number + 1) / count}; }
+};
+
+// Repacks x a slab of images at a time, and calls `body(slab, portion, team, copy_of)` while the
+// slab is still in the cache. `team` are the threads that may read it, and `copy_of(image)` finds
+// an image in it.
 template <class Body>
 void for_each_repacked_slab(const GridSample& params, double cycles_to_read, const Workers& workers,
                             const Body& body) {
@@ -109,7 +123,7 @@ void for_each_repacked_slab(const GridSample& params, double cycles_to_read, con
   const int64_t stride = round_up(channels, 4), floats = pixels * stride;
   const int64_t images = params.x_batch.slices(), pieces = ceil_div(pixels, kPixelsPerPiece);
 
-  const auto repack = [&](Range chosen, int64_t slab_size, const Workers& team) {
+  const auto repack = [&](Range chosen, int64_t slab_size, Portion portion, const Workers& team) {
     const Scratch scratch((least(slab_size, chosen.size()) * floats + kTileSlack) * sizeof(float));
     for_each_piece(chosen, slab_size, [&](Range slab) {
       const auto start = [&](int64_t image) {
@@ -123,20 +137,29 @@ void for_each_repacked_slab(const GridSample& params, double cycles_to_read, con
             read_rows(image_of(params.x, image, channels, pixels, false), region,
                       start(image) + pixel * stride, stride);
           });
-      body(slab, team,
+      body(slab, portion, team,
            [&](int64_t image) { return Image{{start(image), DType::kFloat32}, 1, stride}; });
     });
   };
 
   // A thread keeps a small copy to itself, because lines move slowly between two chiplets' caches.
-  // Threads share a large one, so that the last-level cache holds it, and any that are left over.
+  // Of the images that are left over, each thread makes its own copy if that is cheap. Threads
+  // share the others, and large ones so that the last-level cache holds them.
+  const Workers alone(1, nullptr);
   const double cycles_each = floats + cycles_to_read;
   const int threads = workers.threads_for(images * cycles_each);
   const int64_t left_over = images < 8 * threads ? images % threads : 0;
-  const Range shared = {floats > kSlabFloats ? 0 : images - left_over, images};
-  workers.for_ranges(shared.begin, cycles_each,
-                     [&](Range own) { repack(own, 1, Workers(1, nullptr)); });
-  if (shared.size() > 0) repack(shared, most(kSlabFloats / floats, 1), workers);
+  const Range rest = {floats > kSlabFloats ? 0 : images - left_over, images};
+  workers.for_ranges(rest.begin, cycles_each, [&](Range own) { repack(own, 1, {}, alone); });
+  if (rest.size() == 0) return;
+  const int64_t copies = threads / rest.size();
+  const bool is_cheap =
+      copies * rest.size() == threads && (copies <= 2 || copies * floats <= cycles_to_read);
+  if (floats > kSlabFloats || !is_cheap)
+    return repack(rest, most(kSlabFloats / floats, 1), {}, workers);
+  workers.for_each(rest.size() * copies, floats + cycles_to_read / copies, [&](int64_t task) {
+    repack(rest.from(rest.begin + task / copies, 1), 1, {task % copies, copies}, alone);
+  });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -82,8 +82,10 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const bool is_repacked = is_worth_repacking(params, planner, reader);
   const auto sparse = is_repacked ? std::nullopt : sparse_lookahead<S>(params);
   const int64_t lead = sparse ? 0 : crops_ahead<S>(params);
-  const auto walk = [&](Range slab, const Workers& team, auto source_of) {
-    team.for_ranges(slab.size() * sharers * tiles, cycles_per_tile, [&](Range range) {
+  const auto walk = [&](Range slab, Portion portion, const Workers& team, auto source_of) {
+    const Range own = portion.of(slab.size() * sharers * tiles);
+    team.for_ranges(own.size(), cycles_per_tile, [&](Range claimed) {
+      const Range range = {own.begin + claimed.begin, own.begin + claimed.end};
       Planner<S> aimed = planner;
       if (lead > 0) aimed.look_ahead({});
       if (sparse) aimed.look_ahead(*sparse);
@@ -106,14 +108,15 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   };
 
   if (is_repacked) {
-    return for_each_repacked_slab(params, sharers * tiles * cycles_per_tile, workers,
-                                  [&](Range slab, const Workers& team, auto copy_of) {
-                                    walk(slab, team, [&](int64_t image) {
-                                      return Source{copy_of(image), static_cast<uint32_t>(pixels)};
-                                    });
-                                  });
+    return for_each_repacked_slab(
+        params, sharers * tiles * cycles_per_tile, workers,
+        [&](Range slab, Portion portion, const Workers& team, auto copy_of) {
+          walk(slab, portion, team, [&](int64_t image) {
+            return Source{copy_of(image), static_cast<uint32_t>(pixels)};
+          });
+        });
   }
-  walk({0, images}, workers,
+  walk({0, images}, {}, workers,
        [&](int64_t image) { return source_in_x(params, {image, image + 1}); });
 }
 
