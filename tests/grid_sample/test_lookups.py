@@ -78,6 +78,8 @@ def in_layout(dy, x, pixels, interpolation, x_last, y_last, lowering):
         (7, 1030, 3, "float32", "bilinear", False, False),
         (50, 67, 11, "float32", "bilinear", False, False),
         (41, 3, 9, "bfloat16", "bicubic", False, False),
+        (50, 4, 63, "float32", "bilinear", False, False),
+        (129, 7, 25, "float16", "nearest", False, False),
         (70, 19, 9, "float32", "bilinear", False, True),
         (70, 3, 25, "float32", "bilinear", True, False),
         (70, 3, 25, "float32", "bilinear", True, True),

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
 SIZES = (97, 131)
 MODES = pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
 LAYOUTS = pytest.mark.parametrize(
-    ("channels", "channel_last"), [(1, False), (3, False), (2, True), (3, True), (4, True)]
+    ("channels", "channel_last"),
+    [(1, False), (3, False), (7, False), (2, True), (3, True), (4, True)],
 )
 
 

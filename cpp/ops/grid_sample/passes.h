@@ -17,9 +17,9 @@ template <class S, class Tile>
 void make_passes(const Job<S>& job, Range run) {
   static_assert(std::is_trivially_destructible_v<Tile>);
   const Range channels = {0, job.params.channels};
-  const bool is_one_pass = channels.size() <= kPlanesPerPass;
+  const bool is_one_pass = channels.size() <= kPlanesInOnlyPass<S>;
   // A plane of a volume is read in two slices at once, which may be a power of two apart as well.
-  const int64_t planes = S::kAxes == 3 && !is_one_pass ? kPlanesPerPass / 2 : kPlanesPerPass;
+  const int64_t planes = is_one_pass ? kPlanesInOnlyPass<S> : kPlanesPerPass / (S::kAxes - 1);
   const int64_t count =
       is_one_pass ? 1 : least(kTilesPerPass, ceil_div(run.size(), S::kTilePoints));
   alignas(Tile) char one[sizeof(Tile)];

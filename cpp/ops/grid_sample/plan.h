@@ -29,6 +29,9 @@ using Bilinear = Stencil<2, 2>;
 // Channels that share one pass over a plan. More would exceed the cache's associativity when
 // planes are a power of two apart.
 constexpr int64_t kPlanesPerPass = 4;
+// Nearest points read one line of a plane, and a second pass costs them more than the misses.
+template <class S>
+constexpr int64_t kPlanesInOnlyPass = S::kWidth == 1 ? 7 : kPlanesPerPass;
 
 template <class Body>
 void with_stencil(const GridSample& params, Body&& body) {

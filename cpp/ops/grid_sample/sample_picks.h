@@ -38,7 +38,7 @@ class NearestTile {
 
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) const {
     const Region part = {channels, points_};
-    alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
+    alignas(Floats) float stage[kPlanesInOnlyPass<S> * S::kTilePoints];
     const View out = planes_of(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
     with_pass(job, grid_, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       job.planner.is_sparse() ? sample<true>(pass, job.planner.ahead())

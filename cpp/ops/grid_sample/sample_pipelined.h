@@ -1,4 +1,4 @@
-// Picks and 2-D boxes from a float32 image of up to four channels, by pipeline.h. Values have the
+// Picks and 2-D boxes from a float32 image of few channels, by pipeline.h. Values have the
 // same bits as a tile at a time, so it does not matter which tiles go this way.
 #pragma once
 
@@ -119,7 +119,9 @@ bool suits_pipeline(const Job<S>& job) {
   const bool is_in_place =
       job.x.data.dtype == DType::kFloat32 && job.y.data.dtype == DType::kFloat32 &&
       params.grid.dtype == DType::kFloat32 && !params.swaps_axes && !job.y.streams;
-  if (!is_in_place || params.channels > 4 || job.x.is_planar() != job.y.is_planar()) return false;
+  if (!is_in_place || params.channels > (job.x.is_planar() ? kPlanesInOnlyPass<S> : 4) ||
+      job.x.is_planar() != job.y.is_planar())
+    return false;
   // A tile asks for such points' rows.
   if (!job.x.is_planar() && job.planner.jumps_far()) return false;
   if constexpr (S::kWidth == 1) return true;

@@ -18,6 +18,7 @@ inline bool suits_stacks(const GridSample& params) {
                               params.y_batch.sharers() == 1;
   const int64_t channels = params.channels;
   const int64_t most_points = !has_planes(params) ? 127
+                              : channels <= 4     ? 63
                               : channels <= 32    ? 32
                               : channels <= 16384 ? 12
                                                   : 0;
@@ -27,9 +28,12 @@ inline bool suits_stacks(const GridSample& params) {
 // For the kernels that read x. Under 2 where the call has no stacks.
 template <class S>
 int64_t entries_per_stack(const GridSample& params) {
-  // From 17 points on, images that miss the caches gain more from crops.h, which needs the pauses
-  // between entries.
-  if (!suits_stacks(params) || (params.points > 16 && crops_ahead<S>(params) > 0)) return 1;
+  // A stack spares each entry's set-up, but crops.h needs the pauses between entries. From 17
+  // points on that gains more, if the points are bicubic or their pixels overflow the caches.
+  constexpr int64_t kCachedSamples = 1 << 19;
+  const int64_t samples = params.x_batch.entries() * params.channels * params.points;
+  const bool prefers_crops = params.points > 16 && (S::kWidth == 4 || samples > kCachedSamples);
+  if (!suits_stacks(params) || (prefers_crops && crops_ahead<S>(params) > 0)) return 1;
   // The copy of y should stay in the first-level cache.
   constexpr int64_t kCachedValues = 8192;
   const int64_t points =
