@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import jax_cann
-from tests.grid_sample.inputs import flow, scattered
+from tests.grid_sample.inputs import flow, scattered, with_holes
+from tests.grid_sample.test_flows import in_pixels
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,
@@ -72,3 +73,18 @@ def test_threads_that_copy_the_same_image(count, channels, sizes):
     assert_lowerings_agree(x, pixels, False)
     dy = normal(1, (count, channels, *points))
     assert_independent_of_threads(lambda: sample(dy, x, pixels, False, "native"))
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "padding", "shape"),
+    [
+        ("bicubic", "reflection", (35, 19, 37)),
+        ("bicubic", "zeros", (9, 11, 3)),
+        ("bilinear", "zeros", (32, 9, 7)),
+    ],
+)
+def test_a_flow_whose_gathers_would_cost_more(interpolation, padding, shape):
+    x, dy = normal(0, (2, *shape)), normal(1, (2, *shape))
+    pixels = np.tile(flow(shape[1:], step=1 / 4), (2, 1, 1, 1)).astype(np.float32)
+    for image in (x, with_holes(x)):
+        assert_native_agrees(in_pixels, dy, image, pixels, interpolation, padding)

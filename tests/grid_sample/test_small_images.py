@@ -28,6 +28,8 @@ pytestmark = pytest.mark.usefixtures("quick_compilation")
         ((1, 21, 35), (41, 37), "bfloat16"),
         ((1, 1, 17), (6, 7), "float16"),
         ((3, 11, 19), (41, 37), "float32"),
+        ((4, 9, 17), (11, 19), "float16"),
+        ((1, 97, 131), (101, 133), "float32"),
     ],
 )
 def test_holes_reach_only_the_points_that_read_them(shape, points, dtype, padding):

@@ -2,7 +2,7 @@
 // zeros, so padding is no more than a clamp.
 #pragma once
 
-#include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/survey.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -11,8 +11,8 @@ class Cells {
  public:
   static constexpr int kMostChannels = 4;
 
-  // Whether the copy is repaid: where one plane stays in the first-level cache, or where the image
-  // stays in the second and is magnified. Other grids may be flows, which windows read faster.
+  // Whether the copy is repaid: where it stays in the first-level cache, or where it stays in the
+  // second and is magnified. One plane there also gains under any grid that windows cannot read.
   static bool suit(const GridSample& params) {
     // Fewer points go in stacks.
     if (params.points < 40) return false;
@@ -20,8 +20,10 @@ class Cells {
     if (params.channels > (params.x_channel_last ? 1 : kMostChannels) || params.sizes[0] < kLanes)
       return false;
     const int64_t bytes = params.channels * floats_per_plane(params) * sizeof(float);
-    return (params.channels == 1 && bytes <= 32 << 10 && params.points >= params.pixels / 3) ||
-           (bytes <= 384 << 10 && params.points >= 4 * params.pixels);
+    if (bytes <= 384 << 10 && params.points >= 4 * params.pixels) return true;
+    if (params.channels > 1) return bytes <= 8 << 10 && params.points >= params.pixels;
+    if (bytes <= 32 << 10) return params.points >= params.pixels / 3;
+    return bytes <= 192 << 10 && params.points >= params.pixels && !is_flow<Bilinear>(params);
   }
 
   explicit Cells(const GridSample& params)

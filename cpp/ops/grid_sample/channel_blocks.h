@@ -27,7 +27,9 @@ int64_t channel_blocks(const GridSample& params) {
   if (block * kFewestBlocks > params.channels) return 1;
   // Points that follow the rows read each part of a plane once, whichever thread has them.
   const bool has_few_tiles = params.x_batch.entries() * params.points < kFewTiles * S::kTilePoints;
-  const bool gains = has_few_tiles || coherence(params, Planner<S>(params)) < kFollowsRows;
+  const bool is_repacked_volume = S::kTaps == 8 && reads >= 2 && block % 16 == 0;
+  const bool gains =
+      has_few_tiles || is_repacked_volume || coherence(params, Planner<S>(params)) < kFollowsRows;
   return gains ? params.channels / block : 1;
 }
 

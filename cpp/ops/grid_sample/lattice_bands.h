@@ -29,7 +29,7 @@ class LatticeBands {
                   suits = bearing == Bearing::kAcross || (bearing == Bearing::kDown && width <= 32);
                 });
     }
-    return suits;
+    return suits && !has_short_gathers(params);
   }
 
   static void forward(const GridSample& params, bool streams, const Workers& workers,
@@ -65,6 +65,14 @@ class LatticeBands {
     const bool repays_plan = params.points >= most(4 * width, 48) && params.x_batch.entries() > 0;
     const bool fits = width <= 16384 && most(params.sizes[0], params.sizes[1]) <= kLargestBoxedSize;
     return has_planes && repays_plan && fits && params.sizes[0] > kLanes && !params.swaps_axes;
+  }
+
+  // Shrunken rows are gathered, and boxes share more of that work between the planes.
+  static bool has_short_gathers(const GridSample& params) {
+    const auto shrinks = [](int axis, float pixels) {
+      return axis > 0 || std::abs(pixels) > 1.15f;
+    };
+    return params.channels >= 4 && params.line_points < 64 && mostly_moves<S>(params, 1, shrinks);
   }
 
   static int64_t lines_per_band(const GridSample& params) {

@@ -9,7 +9,8 @@ namespace jax_cann::JAX_CANN_ISA {
 // The points of a magnified image would queue for the same cells. An image is one task, so shared
 // ones must be many.
 inline bool is_summed_as_cells(const GridSample& params) {
-  return params.channels == 1 && Cells::suit(params) && params.points < 4 * params.pixels &&
+  const int64_t most_points = (params.pixels <= 4096 ? 4 : 2) * params.pixels;
+  return params.channels == 1 && params.points < most_points && Cells::suit(params) &&
          params.x_batch.sharers() <= params.x_batch.slices();
 }
 

@@ -11,9 +11,13 @@ namespace jax_cann::JAX_CANN_ISA {
 template <class S>
 bool is_sparse_gradient(const GridSample& params) {
   const bool has_wide_rows = params.x_channel_last && params.channels >= 8;
+  // Each block of planes plans the points again, which many planes and tiny images do not repay.
+  const bool has_few_blocks = params.channels > 1 && params.channels <= 64 && params.pixels >= 256;
   // A half type would round every addition.
   return params.x.dtype == DType::kFloat32 &&
-         reads_per_pixel<S>(params) < (has_wide_rows ? 0.3 : 0.03);
+         reads_per_pixel<S>(params) < (has_wide_rows    ? 0.5
+                                       : has_few_blocks ? 0.1
+                                                        : 0.025);
 }
 
 template <class S>

@@ -109,7 +109,7 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
 
   if (is_repacked) {
     return for_each_repacked_slab(
-        params, sharers * tiles * cycles_per_tile, workers,
+        params, sharers * tiles * cycles_per_tile, stays_near<S>(params, 32), workers,
         [&](Range slab, Portion portion, const Workers& team, auto copy_of) {
           walk(slab, portion, team, [&](int64_t image) {
             return Source{copy_of(image), static_cast<uint32_t>(pixels)};
