@@ -14,6 +14,12 @@ SIZES = [pytest.param((1, 61), id="line"), pytest.param((61, 1), id="column")]
 INTERPOLATIONS = ["bilinear", "bicubic"]
 
 
+def around_signal(points, sizes, across, along):
+    """On steps that float32 turns into pixels exactly, as the oracle does."""
+    grid = uniform(1, (*points, 2)) * np.where(np.array(sizes[::-1]) == 1, across, along)
+    return (np.round(grid * 2**11) + 0.5) / 2**11
+
+
 @pytest.mark.parametrize("padding", PADDINGS)
 @pytest.mark.parametrize(
     ("batch", "channels", "points", "dtype"),
@@ -30,11 +36,33 @@ def test_points_on_and_beside_the_signal(
     torch, sizes, interpolation, batch, channels, points, dtype, padding
 ):
     x = normal(0, (batch, channels, *sizes), dtype)
-    grid = uniform(1, (batch, *points, 2)) * np.where(np.array(sizes[::-1]) == 1, 5, 1.1)
-    # On steps that float32 turns into pixels exactly, as the oracle does.
-    grid = (np.round(grid * 2**11) + 0.5) / 2**11
+    grid = around_signal((batch, *points), sizes, across=5, along=1.1)
     modes = interpolation, padding, False
     check(torch, "native", x, grid.astype(dtype), modes, [(False, False), (True, True)])
+
+
+@pytest.mark.parametrize("padding", PADDINGS)
+@pytest.mark.parametrize(
+    ("batch", "channels", "points", "dtype"),
+    [(2, 3, (301, 1), "float32"), (1, 5, (1, 77), "bfloat16"), (40, 1, (9, 1), "float32")],
+)
+@pytest.mark.parametrize("sizes", SIZES)
+def test_bicubic_points_within_a_pixel_of_the_signal(
+    torch, sizes, batch, channels, points, dtype, padding
+):
+    x = normal(0, (batch, channels, *sizes), dtype)
+    grid = around_signal((batch, *points), sizes, across=1.9, along=0.97)
+    modes = "bicubic", padding, False
+    check(torch, "native", x, grid.astype(dtype), modes, [(False, False), (True, True)])
+
+
+@pytest.mark.parametrize("padding", ["zeros", "wrap"])
+def test_holes_in_a_signal_that_bicubic_points_follow(padding):
+    x, dy = normal(0, (2, 3, 1, 201)), normal(1, (2, 3, 1, 201))
+    pixels = 0.9 * uniform(1, (2, 1, 201, 2))
+    pixels[..., 0] += np.arange(201)
+    for arrays in [(with_holes(dy), x), (dy, with_holes(x))]:
+        assert_lowerings_agree(*arrays, pixels, "bicubic", padding)
 
 
 @pytest.mark.parametrize("sizes", SIZES)

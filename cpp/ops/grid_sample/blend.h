@@ -113,4 +113,27 @@ class QuadBlend {
   Floats weights_[S::kTaps];
 };
 
+// For Pattern::kLine.
+class LineBlend {
+ public:
+  JAX_CANN_INLINE explicit LineBlend(const Factors<Bicubic>& group) : corners_(group.corner) {
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) weights_[k] = group.weight[0][k] * group.weight[1][0];
+  }
+
+  template <class T>
+  JAX_CANN_INLINE Floats of(const T* line) const {
+    prefetch(line + corners_.pixel[0], kStreamAhead);
+    Floats taps[4], sum = {};
+    gather<4>([&](int lane) JAX_CANN_INLINE_LAMBDA { return line + corners_.pixel[lane]; }, taps);
+    JAX_CANN_UNROLL
+    for (int k = 0; k < 4; ++k) sum = mul_add(taps[k], weights_[k], sum);
+    return sum;
+  }
+
+ private:
+  Corners corners_;
+  Floats weights_[4];
+};
+
 }  // namespace jax_cann::JAX_CANN_ISA

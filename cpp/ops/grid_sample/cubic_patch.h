@@ -8,8 +8,7 @@ namespace jax_cann::JAX_CANN_ISA {
 // A point's box is the four pixels along each axis that hold its taps, however they are padded.
 class CubicBoxes {
  public:
-  JAX_CANN_INLINE CubicBoxes(const Axes<Stencil<2, 4>>& axes, const Floats (&point)[2])
-      : axes_(axes) {
+  JAX_CANN_INLINE CubicBoxes(const Axes<Bicubic>& axes, const Floats (&point)[2]) : axes_(axes) {
     JAX_CANN_UNROLL
     for (int i = 0; i < 2; ++i) {
       pixels_[i] = to_pixel(axes[i], point[i]);
@@ -58,7 +57,7 @@ class CubicBoxes {
   }
 
  private:
-  const Axes<Stencil<2, 4>>& axes_;
+  const Axes<Bicubic>& axes_;
   Floats pixels_[2];
   Ints starts_[2];
   bool is_interior_[2];

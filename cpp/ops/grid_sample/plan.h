@@ -25,6 +25,7 @@ struct Stencil {
 };
 
 using Bilinear = Stencil<2, 2>;
+using Bicubic = Stencil<2, 4>;
 
 // Channels that share one pass over a plan. More would exceed the cache's associativity when
 // planes are a power of two apart.
@@ -56,6 +57,7 @@ enum class Pattern {
   kScattered,
   kEdgeBox,  // every point's taps lie at the same distances from its corner
   kBox,      // and none is outside the image
+  kLine,     // and only the first row counts, in an image of one line; for Factors alone
 };
 
 // Where a group of kLanes points reads.
@@ -66,7 +68,7 @@ struct Footprint {
   Pattern pattern;
 
   bool is_box() const { return pattern != Pattern::kScattered; }
-  bool is_interior() const { return pattern == Pattern::kBox; }
+  bool is_interior() const { return pattern >= Pattern::kBox; }
 };
 
 // A group's plan for values from a channels-last image, and for the gradient in x.

@@ -130,6 +130,9 @@ class Planner {
       place_interior<kForPlanes>(axes, taps, group);
       return group.weigh(taps);
     }
+    if constexpr (std::is_same_v<Group, Factors<Bicubic>>) {
+      if (axes[1].size == 1 && plan_line(axes, pixels, group)) return;
+    }
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       // Most groups meet only one edge.
@@ -143,6 +146,20 @@ class Planner {
     }
     place(axes, taps, group);
     group.weigh(taps);
+  }
+
+  // In a signal every point is at an edge, but its four rows of taps fold into one number.
+  static JAX_CANN_INLINE bool plan_line(const Axes<S>& axes, const Floats (&pixels)[2],
+                                        Factors<Bicubic>& group) {
+    const Floats distance = abs(pixels[1]);
+    if (!all(is_interior<4>(axes[0], pixels[0]) & (distance < 1))) return false;
+    AxisTaps<4> taps[2] = {locate_interior<4>(axes[0], pixels[0]), {}}, down;
+    weigh_cubic(distance, down);
+    taps[1].weight[0] = axes[1].padding == Padding::kZeros ? down.weight[1] : splat(1.0f);
+    group.corner = taps[0].index[0];
+    group.pattern = Pattern::kLine;
+    group.weigh(taps);
+    return true;
   }
 
   template <class Group>

@@ -81,6 +81,13 @@ __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const T
                           [&](const T* plane, float* y)
                               JAX_CANN_INLINE_LAMBDA { store(y, value_of(plane)); });
     };
+    if constexpr (std::is_same_v<S, Bicubic>) {
+      if (plan.pattern == Pattern::kLine) {
+        const LineBlend blend(plan);
+        fill([&](const T* plane) JAX_CANN_INLINE_LAMBDA { return blend.of(plane); });
+        continue;
+      }
+    }
     if constexpr (S::kWidth == 4 && std::is_same_v<T, float>) {
       if (plan.is_interior()) {
         const QuadBlend<S> blend(plan);
