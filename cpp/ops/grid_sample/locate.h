@@ -180,16 +180,24 @@ JAX_CANN_INLINE void fold_into_box(Ints start, AxisTaps<4>& taps) {
   }
 }
 
-JAX_CANN_INLINE void fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
-  // Along an axis of one pixel, a box reads that pixel four times.
-  if ((axis.size < 4 && axis.size != 1) || axis.padding == Padding::kWrap) return;
+// Returns whether it could. Along an axis of under four pixels, a box repeats the last with no
+// weight.
+template <bool kNeedsSlopes>
+JAX_CANN_INLINE bool fold_into_box(const Axis& axis, AxisTaps<4>& taps) {
+  const bool is_short = axis.size < 4;
+  // There a point may read neither end of its box, and the slopes need one.
+  if ((kNeedsSlopes && is_short && axis.size > 1) || axis.padding == Padding::kWrap) return false;
   const Ints lowest = min(min(taps.index[0], taps.index[1]), min(taps.index[2], taps.index[3]));
   fold_into_box(min(lowest, max(splat(axis.size - 4), Ints{})), taps);
-  if (axis.size == 1) taps.index[1] = taps.index[2] = taps.index[3] = Ints{};
+  if (is_short) {
+    JAX_CANN_UNROLL
+    for (Ints& index : taps.index) index = min(index, splat(axis.size - 1));
+  }
   // Slopes apply to differences from the first tap. That must be one that is read, or with zero
   // padding one that stands for those dropped. Where it is not, the last tap takes its place.
   taps.swaps_ends = taps.outside[axis.padding == Padding::kZeros ? 3 : 0];
   taps.slope[3] = taps.swaps_ends ? taps.slope[0] : taps.slope[3];
+  return true;
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

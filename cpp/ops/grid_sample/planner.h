@@ -35,8 +35,8 @@ class Planner {
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
       for (int axis = 1; axis < S::kAxes; ++axis) {
-        if (axes_[axis].size == 1) continue;
-        row_start_[row] += int64_t{S::place(row * S::kWidth, axis)} * axes_[axis].stride;
+        const int64_t line = least(S::place(row * S::kWidth, axis), axes_[axis].size - 1);
+        row_start_[row] += line * axes_[axis].stride;
       }
     }
   }
@@ -94,7 +94,7 @@ class Planner {
   // Whether a line of the image is long enough for a row of taps to be read at once.
   bool has_room_for_box() const { return axes_[0].size >= S::kWidth; }
 
-  // In a box, the distance from the corner to each row of taps.
+  // In a box, the distance from the corner to each row of taps. A short axis repeats its last.
   static constexpr int kRows = S::kTaps / S::kWidth;
   int64_t row_start(int row) const { return row_start_[row]; }
   // At first, these are for a flow.
@@ -133,6 +133,7 @@ class Planner {
     if constexpr (std::is_same_v<Group, Factors<Bicubic>>) {
       if (axes[1].size == 1 && plan_line(axes, pixels, group)) return;
     }
+    bool is_folded[S::kAxes] = {};
     JAX_CANN_UNROLL
     for (int axis = 0; axis < S::kAxes; ++axis) {
       // Most groups meet only one edge.
@@ -142,9 +143,9 @@ class Planner {
       }
       taps[axis] = locate<S::kWidth>(axes[axis], coordinates[axis]);
       if constexpr (S::kWidth == 4 && !std::is_same_v<Group, Weights<S>>)
-        fold_into_box(axes[axis], taps[axis]);
+        is_folded[axis] = fold_into_box<!kForPlanes>(axes[axis], taps[axis]);
     }
-    place(axes, taps, group);
+    place(axes, taps, is_folded, group);
     group.weigh(taps);
   }
 
@@ -193,7 +194,7 @@ class Planner {
 
   static JAX_CANN_INLINE void place(const Axes<S>& axes,
                                     const AxisTaps<S::kWidth> (&taps)[S::kAxes],
-                                    Footprint<S>& footprint) {
+                                    const bool (&is_folded)[S::kAxes], Footprint<S>& footprint) {
     Ints starts[S::kAxes][S::kWidth];
     Mask consecutive = splat(-1);
     JAX_CANN_UNROLL
@@ -203,7 +204,7 @@ class Planner {
       for (int k = 0; k < S::kWidth; ++k) {
         starts[axis][k] = axis == 0 ? index[k] : index[k] * axes[axis].stride;
       }
-      if (axis == 0 || axes[axis].size > 1)
+      if (axis == 0 || (axes[axis].size > 1 && !is_folded[axis]))
         consecutive &= index[S::kWidth - 1] - index[0] == S::kWidth - 1;
     }
     const bool may_jump = S::kWidth == 4 || axes[0].padding == Padding::kWrap;

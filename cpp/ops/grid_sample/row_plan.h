@@ -7,7 +7,7 @@
 
 namespace jax_cann::JAX_CANN_ISA {
 
-// Touches no pixel that is not a tap, and no element past the `channels`.
+// Uses no pixel that is not a tap, and writes no element past the `channels`.
 template <class S>
 __attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGrid<S>& grid,
                                                  int64_t group, Range channels, const View& tile) {
@@ -21,8 +21,8 @@ __attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGr
         for (int tap = 0; tap < S::kTaps; ++tap) {
           const int64_t pixel = plan.pixel[tap][lane];
           if (pixel < 0) continue;
-          const Floats values =
-              load_first(rows + pixel * job.x.point_stride + piece.begin, piece.size());
+          const Floats values = load_first(rows + pixel * job.x.point_stride + piece.begin,
+                                           pixel < job.x.safe_pixels ? kLanes : piece.size());
           sum = mul_add(values, splat(plan.weight[tap][lane]), sum);
         }
         store_first(y.data + lane * y.stride + piece.begin, sum, piece.size());
@@ -92,7 +92,10 @@ class RowPlan {
 
  private:
   static bool is_box(const Box<S>&) { return true; }
-  static bool is_box(const Factors<S>& group) { return group.is_box(); }
+  // Rows, unlike planes, can be read as a box in an image narrower than one.
+  bool is_box(const Factors<S>& group) const {
+    return group.is_box() || job_.params.padding != Padding::kWrap;
+  }
 
   static JAX_CANN_INLINE void fill_with_zeros(const View y, int64_t points, int64_t channels) {
     for (float* row = y.data; points > 0; --points, row += y.stride) {

@@ -19,14 +19,15 @@ class RowTaps {
  public:
   JAX_CANN_INLINE RowTaps(const Planner<S>& planner, const T* rows, const Source& x)
       : stride_(static_cast<uint32_t>(x.point_stride)), ahead_(planner.ahead() * x.point_stride) {
-    // An image of one column is its own neighbour.
-    const int64_t step = planner.axes()[0].size > 1;
-    step_ = step * x.point_stride;
+    // In a narrow image, a box repeats the last column.
+    const auto column = [&](int k) { return least(k, planner.axes()[0].size - 1); };
+    JAX_CANN_UNROLL
+    for (int k = 0; k < S::kWidth; ++k) columns_[k] = column(k) * x.point_stride;
     int64_t pixel = 0;
     JAX_CANN_UNROLL
     for (int tap = 0; tap < S::kTaps; ++tap) {
-      pixel = planner.row_start(tap / S::kWidth) + tap % S::kWidth * step;
-      // A bicubic box may be larger than the image, and is then never read.
+      pixel = planner.row_start(tap / S::kWidth) + column(tap % S::kWidth);
+      // A box that reaches the end of x is never read.
       starts_[tap] = rows + (pixel < x.safe_pixels ? pixel : 0) * x.point_stride;
     }
     limit_ =
@@ -53,7 +54,7 @@ class RowTaps {
       const T* const line = line_of(tap, offset);
       JAX_CANN_UNROLL
       for (int k = 0; k < S::kWidth; ++k)
-        use(tap + k, load(kIsBicubic ? line + k * step_ : starts_[tap + k] + offset));
+        use(tap + k, load(kIsBicubic ? line + columns_[k] : starts_[tap + k] + offset));
     }
   }
 
@@ -69,7 +70,7 @@ class RowTaps {
       JAX_CANN_UNROLL
       for (int k = 0; k < S::kWidth; ++k) {
         use(tap + k, load_quads([&](int q) JAX_CANN_INLINE_LAMBDA {
-              return kIsBicubic ? lines[q] + k * step_
+              return kIsBicubic ? lines[q] + columns_[k]
                                 : starts_[tap + k] + offsets.of[4 * q + first_point];
             }));
       }
@@ -120,7 +121,7 @@ class RowTaps {
   const T* starts_[S::kTaps];
   uint32_t stride_;
   int64_t ahead_;
-  int64_t step_;
+  int64_t columns_[S::kWidth];
   // Below this corner, a vector at a box's last tap is inside the array, at a 32-bit offset.
   int32_t limit_;
 };

@@ -26,6 +26,38 @@ inline Source source_in_x(const GridSample& params, Range images) {
           static_cast<uint32_t>(most(least(left - unsafe, images.size() * pixels), 0))};
 }
 
+// A box that holds one of x's last rows cannot be read in whole vectors. In a few small images most
+// boxes do, so those are copied to where there is room.
+class SourceWithSlack {
+ public:
+  SourceWithSlack(const GridSample& params, double reads_per_pixel)
+      : params_(params), copy_(bytes_of_copy(reads_per_pixel)) {
+    if (copy_.as<char>()) std::memcpy(copy_.as<char>(), params.x.data, bytes());
+  }
+
+  Source source_of(int64_t image) const {
+    if (!copy_.as<char>()) return source_in_x(params_, {image, image + 1});
+    const Elements x = {copy_.as<char>(), params_.x.dtype};
+    return {image_of(x, image, params_.channels, params_.pixels, true),
+            static_cast<uint32_t>(params_.pixels)};
+  }
+
+ private:
+  int64_t bytes() const {
+    return params_.x_batch.slices() * params_.pixels * params_.channels * size_of(params_.x.dtype);
+  }
+
+  int64_t bytes_of_copy(double reads_per_pixel) const {
+    const bool has_ragged_rows =
+        params_.x_channel_last && params_.channels > 1 && params_.channels % kLanes != 0;
+    const bool is_repaid = has_ragged_rows && bytes() <= kSmallCopyBytes && reads_per_pixel >= 4;
+    return is_repaid ? bytes() + sizeof(Floats) : 0;
+  }
+
+  const GridSample& params_;
+  Scratch copy_;
+};
+
 // What a kernel works on: one entry of the batch.
 template <class S>
 struct Job {
@@ -116,8 +148,8 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
           });
         });
   }
-  walk({0, images}, {}, workers,
-       [&](int64_t image) { return source_in_x(params, {image, image + 1}); });
+  const SourceWithSlack x(params, reads_per_pixel<S>(params));
+  walk({0, images}, {}, workers, [&](int64_t image) { return x.source_of(image); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA
