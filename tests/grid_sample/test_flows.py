@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jax_cann
-from tests.grid_sample.inputs import flow
+from tests.grid_sample.inputs import flow, turned
 from tests.grid_sample.test_against_pytorch import LAYOUTS, PADDINGS, STENCILS, check
 from tests.support import (
     assert_independent_of_threads,
@@ -69,6 +69,16 @@ def test_holes_reach_only_the_points_that_read_them(interpolation, padding):
     holes = np.random.default_rng(2).random((2, *shape)) < 0.02
     x[holes[0]] = x[..., 1, ::7] = x[..., ::5, -2] = dy[holes[1]] = np.nan
     assert_lowerings_agree(dy, x, pixels, interpolation, padding)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border"])
+@pytest.mark.usefixtures("quick_compilation")
+def test_a_hole_inside_one_plane_and_holes_beside_the_edges_of_a_later_one(padding):
+    sizes, points = (23, 61), (9, 83)
+    x, dy = normal(0, (2, 7, *sizes)), normal(1, (2, 7, *points))
+    x[0, 1, 11, 30] = x[:, 6, [1, -2]] = x[:, 6, :, [1, -2]] = np.nan
+    pixels = turned(points, *sizes, pace=1.5, degrees=20)
+    assert_lowerings_agree(dy, x, pixels, "bilinear", padding)
 
 
 @pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])

@@ -3,8 +3,8 @@
 // distance that it was moved.
 //
 // So a point at an edge may read a pixel that is no tap of it, with a weight of 0. That is
-// right only for finite values: where a result comes out NaN, the Planner must make it again. Its
-// box is the same one.
+// right only for finite values: where such a result comes out NaN, the Planner must make it again.
+// Its box is the same one.
 #pragma once
 
 #include "ops/grid_sample/planner.h"

@@ -91,7 +91,7 @@ class GradientTile {
     write_gradient<S>(job.params, job.entry, plan_.points, plan_.grid.is_whole_vectors(),
                       [&](float* out) {
                         if (!put_windows_and_boxes(job.planner, plan_, dots_, out))
-                          plan_.plan_boxes(job);
+                          plan_.plan_doubtful(job);
                         if (!plan_.planned.empty())
                           put_planned(plan_.grid, plan_.planned, plan_.groups, dots_, out);
                       });

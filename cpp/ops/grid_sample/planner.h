@@ -68,6 +68,18 @@ class Planner {
     if (grid.is_stack()) move(plan, grid.stack().starts(grid.first_of(group)));
   }
 
+  // Those of `groups` with a point at an edge or outside. The others' boxes hold only taps.
+  __attribute__((noinline)) GroupSet at_edges(const TileGrid<S>& grid, GroupSet groups) const {
+    grid.for_each(groups, [&](int64_t group, int64_t, auto& point) JAX_CANN_INLINE_LAMBDA {
+      Mask interior = splat(-1);
+      JAX_CANN_UNROLL
+      for (int axis = 0; axis < S::kAxes; ++axis)
+        interior &= is_interior<S::kWidth>(axes_[axis], to_pixel(axes_[axis], point[axis]));
+      if (all(interior)) groups.remove(group);
+    });
+    return groups;
+  }
+
   // A range of pixels that holds the box of each of these points.
   Range reach(int64_t entry, Range points) const {
     const Axis outer = axes_[S::kAxes - 1];

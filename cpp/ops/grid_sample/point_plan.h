@@ -17,23 +17,25 @@ struct PointPlan {
     if (!grid.is_stack() && (job.x.is_planar() || suits_narrow_windows(job))) {
       if (!patches.replace_windows(axes, job.params.channels, job.x.data.dtype))
         rest = rest - windows.take(axes, grid, job.params.channels);
-      boxed = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
+      patched = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
     }
-    if (job.planner.has_room_for_box()) boxed = boxed + boxes.take(axes, grid, rest - boxed);
+    if (job.planner.has_room_for_box()) boxed = boxes.take(axes, grid, rest - patched);
     if (grid.is_stack()) ask_for_boxes(job);
-    planned = rest - boxed;
+    planned = rest - patched - boxed;
     if (!planned.empty()) job.planner.plan(grid, planned, groups);
   }
 
-  // For when the boxes gave a NaN.
-  void plan_boxes(const Job<S>& job) {
-    job.planner.plan(grid, boxed, groups);
-    planned = planned + boxed;
-    boxed = {};
+  // For when the patches or boxes gave a NaN, which may come from a pixel that is no tap.
+  void plan_doubtful(const Job<S>& job) {
+    const GroupSet doubtful = patched + job.planner.at_edges(grid, boxed);
+    job.planner.plan(grid, doubtful, groups);
+    planned = planned + doubtful;
+    patched = boxed = {};
   }
 
   Range points;
-  GroupSet boxed = {};  // patches included
+  GroupSet patched = {};
+  GroupSet boxed = {};  // and not yet looked at by `plan_doubtful`
   GroupSet planned;
   TileGrid<S> grid;
   Windows<S> windows;

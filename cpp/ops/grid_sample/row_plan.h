@@ -1,5 +1,5 @@
 // The plan of a tile in a channels-last image. Groups are read as boxes, with no masks. One that is
-// no box, or that gives a NaN, is planned again and read tap by tap.
+// no box, or that gives a NaN at an edge, is planned again and read tap by tap.
 #pragma once
 
 #include "ops/grid_sample/blend.h"
@@ -55,7 +55,7 @@ class RowPlan {
   };
 
   // Fills these channels of y in the order of the points, so that a store may spill into later
-  // ones. `sample_box(step)` tries each box first, and returns whether its values stand.
+  // ones. `sample_box(step)` tries each box first, and returns false if a value is NaN.
   template <int kAhead, class T, class SampleBox>
   JAX_CANN_INLINE void sample(const RowTaps<S, T>& taps, Range channels, const View y,
                               SampleBox sample_box) const {
@@ -80,11 +80,11 @@ class RowPlan {
             continue;
           }
         }
-        if (__builtin_expect(is_box(box) && taps.can_read(box.corner) &&
-                                 sample_box(Step{*own, own[kAhead], Blend<S>(box), out.data,
-                                                 grid_.size_of(group)}),
-                             true))
-          continue;
+        if (__builtin_expect(is_box(box) && taps.can_read(box.corner), true)) {
+          const Step step = {*own, own[kAhead], Blend<S>(box), out.data, grid_.size_of(group)};
+          if (__builtin_expect(sample_box(step), true)) continue;
+          if (job_.planner.at_edges(grid_, {uint64_t{1} << group}).empty()) continue;
+        }
       }
       sample_tap_by_tap(job_, grid_, group, channels, View(y));
     }

@@ -41,7 +41,7 @@ JAX_CANN_INLINE void sample_box(const Planner<S>& planner, const Box<S>& box, co
   });
 }
 
-// This and the next return false if some value must be made again.
+// This and the next return false if some value is NaN.
 template <class S, class P>
 __attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Boxes<S>& boxes,
                                             const P& given) {
@@ -118,7 +118,7 @@ struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
-      if (!this->boxed.empty() && !sample_boxed(planner, pass)) this->plan_boxes(job);
+      if (!sample_boxed(planner, pass)) this->plan_doubtful(job);
       if (!this->planned.empty())
         sample_planned(planner, this->grid, this->planned, this->groups, pass.general());
     });
@@ -128,12 +128,14 @@ struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
  private:
   template <class P>
   JAX_CANN_INLINE bool sample_boxed(const Planner<S>& planner, const P& pass) const {
+    bool is_sure = true;
     if constexpr (kHasPatches<S> && (!P::kIsOnePlane || kOnePlaneRepaysPatches<S>)) {
-      if (!this->patches.empty() && !sample_patches(planner, this->patches, pass)) return false;
+      if (!this->patched.empty()) is_sure = sample_patches(planner, this->patches, pass);
     }
-    if constexpr (kHasBoxes<S>)
-      return this->boxes.empty() || sample_boxes(planner, this->boxes, pass);
-    return true;
+    if constexpr (kHasBoxes<S>) {
+      if (!this->boxes.empty()) is_sure &= sample_boxes(planner, this->boxes, pass);
+    }
+    return is_sure;
   }
 };
 
