@@ -3,6 +3,7 @@
 #include <atomic>
 #include <iterator>
 #include <stdexcept>
+#include <string_view>
 
 namespace jax_cann {
 namespace {
@@ -54,9 +55,13 @@ std::vector<std::string> supported_instruction_sets() {
   return names;
 }
 
-int active_instruction_set_index() { return active().load(std::memory_order_relaxed); }
+int instruction_set_index(Lanes lanes) {
+  const int index = active().load(std::memory_order_relaxed);
+  // AVX2 comes next, and every CPU with AVX-512 has it.
+  return index + (lanes == Lanes::kUpToEight && std::string_view(kSets[index].name) == "avx512");
+}
 
-std::string active_instruction_set() { return kSets[active_instruction_set_index()].name; }
+std::string active_instruction_set() { return kSets[instruction_set_index(Lanes::kMost)].name; }
 
 void use_instruction_set(const std::string& name) {
   for (int index = 0; index < static_cast<int>(std::size(kSets)); ++index) {

@@ -12,8 +12,11 @@ std::string active_instruction_set();
 // Throws std::invalid_argument unless `name` is supported.
 void use_instruction_set(const std::string& name);
 
-// The place of the active set in the lists below.
-int active_instruction_set_index();
+// Shapes that cannot fill 16 lanes run faster on 8.
+enum class Lanes { kMost, kUpToEight };
+
+// The place in the lists below of the active set, or of the best after it with so few lanes.
+int instruction_set_index(Lanes lanes);
 
 }  // namespace jax_cann
 
@@ -37,8 +40,9 @@ int active_instruction_set_index();
 // Declares the kernel `name` for every set, and defines the function that calls the active one.
 #define JAX_CANN_KERNEL(name, Params)                                                        \
   JAX_CANN_FOR_EACH_ISA(JAX_CANN_DECLARE_IN, name, Params)                                   \
-  inline void run_##name(const Params& params, const Workers& workers) {                     \
+  inline void run_##name(const Params& params, const Workers& workers,                       \
+                         Lanes lanes = Lanes::kMost) {                                       \
     constexpr void (*kBuilds[])(                                                             \
         const Params&, const Workers&) = {JAX_CANN_FOR_EACH_ISA(JAX_CANN_ADDRESS_IN, name)}; \
-    kBuilds[active_instruction_set_index()](params, workers);                                \
+    kBuilds[instruction_set_index(lanes)](params, workers);                                  \
   }

@@ -101,9 +101,10 @@ class Builder {
   }
 
   template <class Params>
-  void finish(const char* name, void (*kernel)(const Params&, const Workers&), Params params) {
+  void finish(const char* name, void (*kernel)(const Params&, const Workers&, Lanes),
+              Params params) {
     case_.name = name;
-    case_.run = [kernel, params](const Workers& workers) { kernel(params, workers); };
+    case_.run = [kernel, params](const Workers& workers) { kernel(params, workers, Lanes::kMost); };
   }
 
   void grid_sample() {

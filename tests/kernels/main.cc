@@ -85,6 +85,21 @@ bool passes(uint64_t seed) {
   return true;
 }
 
+// A set that the CPU lacks would crash, and a narrower one than asked for would only be slow.
+bool narrows_avx512_alone() {
+  const auto index_under = [](const std::string& name, Lanes lanes) {
+    use_instruction_set(name);
+    return instruction_set_index(lanes);
+  };
+  for (const std::string& name : supported_instruction_sets()) {
+    const std::string expected = name == "avx512" ? "avx2" : name;
+    if (index_under(name, Lanes::kUpToEight) == index_under(expected, Lanes::kMost)) continue;
+    std::printf("eight lanes under %s are not %s\n", name.c_str(), expected.c_str());
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace jax_cann
 
@@ -97,5 +112,5 @@ int main(int count, char** arguments) {
   for (const std::string& name : jax_cann::supported_instruction_sets())
     std::printf("%s ", name.c_str());
   std::printf("\nkernels: %d passed, %d failed\n", cases - failed, failed);
-  return failed > 0 || !finds_faster_stores;
+  return failed > 0 || !finds_faster_stores || !jax_cann::narrows_avx512_alone();
 }

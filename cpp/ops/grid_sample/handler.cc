@@ -1,5 +1,5 @@
 #include "ffi/call.h"
-#include "ops/grid_sample/params.h"
+#include "ops/grid_sample/lanes.h"
 
 namespace jax_cann {
 namespace {
@@ -65,7 +65,7 @@ void forward(const Call& call) {
   const Buffer x = call.operand(0, "x", rank), grid = call.operand(1, "grid", rank);
   const Buffer y = call.result(0, "y", rank);
   const GridSample params = describe(call, x, grid, y, y.batch, kNormalized);
-  if (!y.empty()) run_grid_sample_forward(params, call.workers());
+  if (!y.empty()) run_grid_sample_forward(params, call.workers(), forward_lanes(params));
 }
 
 template <bool kNormalized>
@@ -76,7 +76,7 @@ void grad_x(const Call& call) {
   const Buffer dx = call.result(0, "dx", rank);
   const GridSample params =
       describe(call, dx, grid, dy, whole_batch({&dy, &grid, &dx}), kNormalized);
-  if (!dx.empty()) run_grid_sample_grad_x(params, call.workers());
+  if (!dx.empty()) run_grid_sample_grad_x(params, call.workers(), grad_x_lanes(params));
 }
 
 template <bool kNormalized>
@@ -89,7 +89,7 @@ void grad_grid(const Call& call) {
   GridSample params = describe(call, x, grid, dy, dgrid.batch, kNormalized);
   require(params.interpolation != Interpolation::kNearest, "nearest has no gradient in the grid");
   params.grid_gradient = dgrid.floats();
-  if (!dgrid.empty()) run_grid_sample_grad_grid(params, call.workers());
+  if (!dgrid.empty()) run_grid_sample_grad_grid(params, call.workers(), grad_grid_lanes(params));
 }
 
 }  // namespace

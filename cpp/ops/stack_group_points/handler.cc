@@ -31,14 +31,14 @@ void forward(const Call& call) {
   const Buffer features = call.operand(0, "features", 2), y = call.result(0, "y", 3);
   require(features.type == y.type, "features and y must have one dtype");
   const StackGroupPoints params = describe(call, features, y, true);
-  if (!y.empty()) run_stack_group_points_forward(params, call.workers());
+  if (!y.empty()) run_stack_group_points_forward(params, call.workers(), params.lanes());
 }
 
 void grad(const Call& call) {
   call.require_counts(4, 1);
   const Buffer dy = call.operand(0, "dy", 3), dfeatures = call.result(0, "dfeatures", 2);
   const StackGroupPoints params = describe(call, dfeatures, dy, false);
-  if (!dfeatures.empty()) run_stack_group_points_grad(params, call.workers());
+  if (!dfeatures.empty()) run_stack_group_points_grad(params, call.workers(), params.lanes());
 }
 
 }  // namespace

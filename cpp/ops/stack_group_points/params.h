@@ -22,6 +22,14 @@ struct StackGroupPoints {
   BatchMap indices_batch;
   Elements y;  // in the dtype of the features; or its gradient
   BatchMap y_batch;
+
+  // A row's samples fill the lanes, or its channels if the samples are few. With one channel, a
+  // vector runs on into the next row.
+  Lanes lanes() const {
+    const int64_t count = samples > 4 ? samples : channels;
+    const bool saves_a_quarter = 4 * round_up(count, 8) <= 3 * round_up(count, 16);
+    return channels > 1 && saves_a_quarter ? Lanes::kUpToEight : Lanes::kMost;
+  }
 };
 
 JAX_CANN_KERNEL(stack_group_points_forward, StackGroupPoints)
