@@ -24,14 +24,14 @@ def pytest_addoption(parser):
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
 
 
-def skip_all_but(fraction, items, reason):
-    """Of each test's cases, keeps a fixed sample of at least two, and returns the skipped ones."""
+def skip_all_but(fraction, items, reason, fewest=2):
+    """Of each test's cases, keeps a fixed sample, and returns the skipped ones."""
     cases, skipped = {}, set()
     for item in items:
         cases.setdefault(item.function, []).append(item)
     for group in cases.values():
         group.sort(key=lambda item: zlib.crc32(item.name.encode()))
-        skipped.update(group[max(int(len(group) * fraction), 2) :])
+        skipped.update(group[max(int(len(group) * fraction), fewest) :])
     for item in skipped:
         item.add_marker(pytest.mark.skip(reason=reason))
     return skipped
@@ -47,7 +47,7 @@ def pytest_collection_modifyitems(config, items):
     skipped = skip_all_but(1 / 4, slow, "needs --exhaustive")
     if config.getoption("--brief"):
         # The two lowerings apart, so that each keeps cases of every test.
-        for is_pure in (False, True):
+        for is_pure, fraction, fewest in ((False, 1 / 6, 2), (True, 1 / 8, 1)):
             compiled = [
                 item
                 for item, name in lowerings.items()
@@ -57,7 +57,7 @@ def pytest_collection_modifyitems(config, items):
                     name is not None or item.path.parent.name in ("grid_sample", "transformations")
                 )
             ]
-            skip_all_but(1 / 6 if is_pure else 1 / 4, compiled, "left out by --brief")
+            skip_all_but(fraction, compiled, "left out by --brief", fewest)
 
 
 @pytest.fixture
