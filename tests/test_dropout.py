@@ -11,7 +11,13 @@ import pytest
 
 from jax_cann import drop_out_v3, dropout, dropout_do_mask
 from jax_cann._ops.dropout import portable, staged
-from tests.support import DTYPES, assert_independent_of_threads, assert_same_bits, normal
+from tests.support import (
+    DTYPES,
+    assert_independent_of_threads,
+    assert_same_bits,
+    normal,
+    on_each_instruction_set,
+)
 
 CASES = json.loads((Path(__file__).parent / "data/dropout.json").read_text())["cases"]
 ONES = np.ones(1000, np.float32)
@@ -55,6 +61,25 @@ def test_any_shape_is_masked_in_row_major_order(backend, shape, dtype):
     factor = bits_of(mask, x.size).reshape(shape) * (np.float32(1) / np.float32(0.7))
     assert_same_bits(y, (x.astype(np.float32) * factor).astype(x.dtype))
     assert_same_bits(dropout_do_mask(x, mask, 0.3, lowering=backend), y)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((3, 1_000_033), "float32"), ((1, 6_000_002), "float16"), ((2, 3_000_008), "bfloat16")],
+)
+@pytest.mark.usefixtures("each_kind_of_store")
+def test_a_batch_larger_than_the_caches(shape, dtype):
+    @jax.jit
+    @jax.vmap
+    def both_kernels(x):
+        y, mask = drop_out_v3(x, 0.5, 5, lowering="native")
+        return y, dropout_do_mask(x, mask, 0.5, lowering="native")
+
+    x = normal(0, shape, dtype)
+    kept = bits_of(drop_out_v3(x[0], 0.5, 5, lowering="native")[1], shape[1])
+    expected = (x.astype(np.float32) * (2 * kept)).astype(x.dtype)
+    for name, results in on_each_instruction_set(lambda: both_kernels(x)):
+        assert_same_bits(results, (expected, expected), name)
 
 
 @pytest.mark.parametrize(

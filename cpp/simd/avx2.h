@@ -34,8 +34,11 @@ JAX_CANN_INLINE Floats in_register(Floats a) {
   return a;
 }
 
-JAX_CANN_INLINE void stream(void* destination, Floats a) {
+JAX_CANN_INLINE void stream_bits(void* destination, Floats a) {
   _mm256_stream_ps(static_cast<float*>(destination), a);
+}
+JAX_CANN_INLINE void stream_bits(void* destination, Shorts a) {
+  _mm_stream_si128(static_cast<__m128i*>(destination), bits_as<__m128i>(a));
 }
 
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) {

@@ -70,8 +70,11 @@ JAX_CANN_INLINE void write_first(void* destination, int64_t count, Shorts bits) 
 }
 #endif
 
-JAX_CANN_INLINE void stream(void* destination, Floats a) {
+JAX_CANN_INLINE void stream_bits(void* destination, Floats a) {
   _mm512_stream_ps(static_cast<float*>(destination), a);
+}
+JAX_CANN_INLINE void stream_bits(void* destination, Shorts a) {
+  _mm256_stream_si256(static_cast<__m256i*>(destination), bits_as<__m256i>(a));
 }
 
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) {

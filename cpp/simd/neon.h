@@ -26,7 +26,8 @@ JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
 JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
 // Arm cores notice a stream of whole lines by themselves.
-JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
+JAX_CANN_INLINE void stream_bits(void* destination, Floats a) { write_as(destination, a); }
+JAX_CANN_INLINE void stream_bits(void* destination, Shorts a) { write_as(destination, a); }
 
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return vmull_n_u32(vmovn_u64(a), b); }
 

@@ -45,8 +45,9 @@ JAX_CANN_INLINE Floats permute(Floats a, Ints lanes) {
 // Keeps the compiler from repeating an unaligned load at each use of its value.
 JAX_CANN_INLINE Floats in_register(Floats a) { return a; }
 
-// A store that may bypass the caches. `destination` is aligned like a vector.
-JAX_CANN_INLINE void stream(void* destination, Floats a) { write_as(destination, a); }
+// Stores that may bypass the caches. `destination` is aligned like the vector.
+JAX_CANN_INLINE void stream_bits(void* destination, Floats a) { write_as(destination, a); }
+JAX_CANN_INLINE void stream_bits(void* destination, Shorts a) { write_as(destination, a); }
 
 // The full product of each lane's low 32 bits.
 JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return (a & 0xffffffff) * b; }

@@ -53,11 +53,15 @@ void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t l
     length *= lines;
     lines = 1;
   }
-  if (!std::is_same_v<To, float> || !streams || length < kShortestStream) {
+  if (!streams || length < kShortestStream) {
     return copy_lines(from, to, lines, length, may_overwrite_gaps);
   }
   for (int64_t line = 0; line < lines; ++line) {
-    stream_bytes(to[line], from[line], length * sizeof(float));
+    if constexpr (std::is_same_v<To, float>) {
+      stream_bytes(to[line], from[line], length * sizeof(float));
+    } else {
+      stream_changed(to[line], from[line], length, [](Floats same) { return same; });
+    }
   }
 }
 

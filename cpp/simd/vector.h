@@ -77,6 +77,15 @@ JAX_CANN_INLINE void store(BFloat16* destination, Floats a) {
   write_as(destination, narrow(rounded >> 16));
 }
 
+// The same past the caches. `destination` is aligned to kLanes elements.
+JAX_CANN_INLINE void stream(float* destination, Floats a) { stream_bits(destination, a); }
+template <class Half>
+JAX_CANN_INLINE void stream(Half* destination, Floats a) {
+  Half rounded[kLanes];
+  store(rounded, a);
+  stream_bits(destination, read_as<Shorts>(rounded));
+}
+
 enum class Cache { kFirst = 3, kSecond = 2 };
 
 // The address may lie outside the array.
@@ -130,7 +139,7 @@ JAX_CANN_INLINE void stream_bytes(void* destination, const void* source, int64_t
   for (; done + kCacheLine <= bytes; done += kCacheLine) {
     JAX_CANN_UNROLL
     for (size_t i = 0; i < kCacheLine; i += sizeof(Floats)) {
-      stream(to + done + i, read_as<Floats>(from + done + i));
+      stream_bits(to + done + i, read_as<Floats>(from + done + i));
     }
   }
   copy_few<kCacheLine / 2>(to + done, from + done, bytes - done);
@@ -179,6 +188,23 @@ JAX_CANN_INLINE void store_first(T* destination, Floats a, int64_t count) {
   T padded[kLanes];
   store(padded, a);
   write_first(destination, count, read_as<BitsOf<T>>(padded));
+}
+
+// Writes `change(vector)` for the vectors of `source`, past the caches where it fills a whole line.
+template <class From, class To, class Change>
+JAX_CANN_INLINE void stream_changed(To* destination, const From* source, int64_t count,
+                                    Change change) {
+  constexpr int64_t kLine = kCacheLine / sizeof(To);
+  const int64_t head = least(-reinterpret_cast<uintptr_t>(destination) / sizeof(To) % kLine, count);
+  const int64_t tail = head + (count - head) / kLine * kLine;
+  const auto store_end = [&](int64_t begin, int64_t end) JAX_CANN_INLINE_LAMBDA {
+    for (int64_t i = begin; i < end; i += kLanes)
+      store_first(destination + i, change(load_first(source + i, end - i)), end - i);
+  };
+  store_end(0, head);
+  JAX_CANN_UNROLL_SOME
+  for (int64_t i = head; i < tail; i += kLanes) stream(destination + i, change(load(source + i)));
+  store_end(tail, count);
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA

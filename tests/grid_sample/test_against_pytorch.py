@@ -124,10 +124,19 @@ def test_reflection_stays_exact_far_from_the_image(torch, lowering, interpolatio
     check(torch, lowering, x, grid, (interpolation, "reflection", False), LAYOUTS[:1])
 
 
-@pytest.mark.parametrize(("channels", "channel_last"), [(3, False), (3, True), (9, False)])
+@pytest.mark.parametrize(
+    ("batch", "channels", "channel_last", "dtype"),
+    [
+        (24, 3, False, "float32"),
+        (24, 3, True, "float32"),
+        (8, 9, False, "float32"),
+        (48, 3, False, "bfloat16"),
+        (16, 9, True, "float16"),
+    ],
+)
 @pytest.mark.usefixtures("each_kind_of_store")
-def test_large_results_equal_small_ones(channels, channel_last):
-    x = laid_out(normal(0, (72 // channels, channels, 201, 213)), channel_last)
+def test_large_results_equal_small_ones(batch, channels, channel_last, dtype):
+    x = laid_out(normal(0, (batch, channels, 201, 213), dtype), channel_last)
     grid = uniform(1, (len(x), 201, 213, 2))
     sample = functools.partial(jax_cann.grid_sample, channel_last=channel_last, lowering="native")
     run = jax.jit(functools.partial(with_gradients, sample))

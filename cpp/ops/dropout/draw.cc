@@ -55,7 +55,7 @@ class Masker {
 
  private:
   Masker(const Run& run, uint64_t limit)
-      : scaler_(run.keep),
+      : scaler_(run.keep, run.streams),
         limit_(splat(static_cast<int32_t>(limit ^ 0x80000000))),
         keeps_all_(splat(limit >> 32 ? -1 : 0)),
         x_(static_cast<const T*>(run.x.data)),
@@ -168,10 +168,11 @@ void draw(const DropoutDraw& params, const Workers& workers) {
                         : width == 2 ? draw_steps<2, T>
                         : width == 4 ? draw_steps<4, T>
                                      : draw_steps<16 / sizeof(T), T>;
+  const Streaming streaming = streaming_of("dropout_draw", params);
   workers.for_runs(
       run_count(params), ceil_div(blocks, kStepBlocks), 8 * kStepBlocks,
       [&, threads = threads](int64_t index, Range steps) {
-        const Run run = run_of(params, index);
+        const Run run = run_of(params, index, streaming);
         const uint64_t row =
             may_be_shard ? params.row_numbers[params.row_numbers_batch.slice_of(run.entry)] : 0;
         draw_run(run, stream_of(params, run.entry), row * params.length, threads, steps);

@@ -1,11 +1,11 @@
+#include "base/streaming.h"
 #include "ops/ger/params.h"
 #include "simd/vector.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
-// A row of a vector or more. Plain stores at any size: with so little to read, streaming ones are
-// no faster on EPYC.
+// A row of a vector or more.
 template <class T>
 JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t count) {
   // One unaligned vector at each end, so that no store in between straddles two cache lines.
@@ -16,6 +16,21 @@ JAX_CANN_INLINE void scale_row(const T* source, Floats factor, T* row, int64_t c
     store(row + j, load(source + j) * factor);
   }
   store(row + count - kLanes, load(source + count - kLanes) * factor);
+}
+
+// The same past the caches, for a run of rows that lie `stride` apart.
+template <class T>
+void stream_rows(const T* factors, Range run, const T* source, T* y, int64_t stride,
+                 int64_t count) {
+  // A line that two rows share is read first, and until then no later store can finish.
+  const bool shares_lines = stride * sizeof(T) % kCacheLine != 0;
+  const int64_t ahead = (ceil_div(4096 / sizeof(T), count) + 1) * stride;
+  for (int64_t i = run.begin; i < run.end; ++i) {
+    if (shares_lines) prefetch(y, i * stride + ahead);
+    const Floats factor = load_splat(factors + i);
+    stream_changed(y + i * stride, source, count,
+                   [&](Floats values) JAX_CANN_INLINE_LAMBDA { return values * factor; });
+  }
 }
 
 // kLanes rows fill `columns` whole vectors, each with its own pattern of rows and columns.
@@ -44,6 +59,10 @@ void ger(const Ger& params, const Workers& workers) {
   const int64_t rows = params.rows, columns = params.columns;
   const int64_t pieces = ceil_div(columns, kPieceColumns);
   const double cycles = (columns < kLanes ? 0 : 10) + 0.4 * least(columns, kPieceColumns);
+  const int64_t row_bytes = columns * size_of(params.x1.dtype);
+  const bool can_stream = row_bytes % kCacheLine == 0 || row_bytes >= kBurstBytes;
+  const Streaming streaming("ger", can_stream ? params.x1_batch.entries() * rows * row_bytes : 0,
+                            {columns, static_cast<int64_t>(params.x1.dtype)});
   with_type(params.x1, [&](auto* x1) {
     using Pointer = decltype(x1);
     workers.for_runs(
@@ -57,6 +76,9 @@ void ger(const Ger& params, const Workers& workers) {
               static_cast<Pointer>(params.x2.data) + params.x2_batch.slice_of(entry) * columns;
           const Pointer y = static_cast<Pointer>(params.y) + entry * rows * columns;
           if (columns < kLanes) return scale_short_rows(factors, run, x2, y, columns);
+          if (streaming.is_on())
+            return stream_rows(factors, run, x2 + piece.begin, y + piece.begin, columns,
+                               piece.size());
           for (int64_t i = run.begin; i < run.end; ++i) {
             scale_row(x2 + piece.begin, load_splat(factors + i), y + i * columns + piece.begin,
                       piece.size());
