@@ -17,6 +17,7 @@ from tests.support import (
     assert_same_bits,
     custom_calls,
     normal,
+    on_each_instruction_set,
     wide,
     with_gradients,
 )
@@ -88,6 +89,35 @@ def test_values_and_gradients(backend, noise, dtype):
         (np.where(expected == 0, 0 * y, y) if noise != "zero" else y, dx),
         (expected, gradient[:, 40:60, 40:70]),
     )
+
+
+@pytest.mark.parametrize(
+    ("batch", "image", "size", "dtype"),
+    [
+        (1, (9, 9, 1), (8, 8), "float32"),
+        (7, (11, 12, 3), (5, 7), "float32"),
+        (5, (6, 6, 1), (3, 1), "bfloat16"),
+        (3, (9, 4, 5), (9, 3), "float16"),
+        (4001, (28, 28, 1), (6, 3), "float32"),
+    ],
+)
+@pytest.mark.parametrize("in_axes", [(None, 0), (0, None)], ids=["one batch", "one set of corners"])
+def test_small_windows_with_a_shared_argument(batch, image, size, dtype, in_axes):
+    images = normal(0, (3, batch, *image), dtype)
+    # Some cross each edge by a pixel.
+    corners = np.random.default_rng(1).integers(-1, np.subtract(image[:2], size) + 2, (3, batch, 2))
+    arguments = (images[0], corners) if in_axes[0] is None else (images, corners[0])
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def glimpses(lowering, *arguments):
+        def extract(images, corners):
+            return in_pixels(images, size, corners, noise="zero", lowering=lowering)
+
+        return jax.vmap(extract, in_axes)(*arguments)
+
+    expected = glimpses("jax", *arguments)
+    for name, windows in on_each_instruction_set(lambda: glimpses("native", *arguments)):
+        assert_same_bits(windows, expected, name)
 
 
 def test_offsets_get_no_gradient(lowering):

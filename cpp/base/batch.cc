@@ -34,4 +34,13 @@ int64_t BatchMap::shared_entry_of(int64_t slice, int64_t sharer) const {
   return entry;
 }
 
+BatchMap::Stretch BatchMap::shared_stretch_from(int64_t entry) const {
+  // Some axis is shared, and so longer than 1.
+  size_t axis = batch_.size() - 1;
+  while (batch_[axis] == 1) --axis;
+  const int64_t run = batch_[axis] / own_[axis];
+  const int64_t length = run > 1 ? run : batch_[axis];
+  return {shared_slice_of(entry), run > 1 ? 0 : 1, length - entry % length};
+}
+
 }  // namespace jax_cann

@@ -31,12 +31,23 @@ class BatchMap {
     return slices_ == entries_ ? slice : shared_entry_of(slice, sharer);
   }
 
+  // Consecutive entries whose slices lie `step` apart.
+  struct Stretch {
+    int64_t slice;
+    int64_t step;
+    int64_t entries;
+  };
+  Stretch stretch_from(int64_t entry) const {
+    return slices_ == entries_ ? Stretch{entry, 1, entries_ - entry} : shared_stretch_from(entry);
+  }
+
   // With one more axis at the end of the batch, along which the array has `own` slices.
   BatchMap with_axis(int64_t size, int64_t own) const;
 
  private:
   int64_t shared_slice_of(int64_t entry) const;
   int64_t shared_entry_of(int64_t slice, int64_t sharer) const;
+  Stretch shared_stretch_from(int64_t entry) const;
 
   // Kept only where slices are shared.
   Shape batch_;

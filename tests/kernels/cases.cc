@@ -291,9 +291,11 @@ class Builder {
                            batch, height, width};
     };
     const BatchMap corners = shared();
+    // Near corners keep most small windows inside their images.
+    const int32_t reach = pick({1, 20});
     finish("glimpse", run_glimpse,
-           Glimpse{side(false), side(true), channels, integers(2 * corners.slices(), -20, 20),
-                   corners, forward ? 1 : -1});
+           Glimpse{side(false), side(true), channels,
+                   integers(2 * corners.slices(), 1 - reach, reach), corners, forward ? 1 : -1});
   }
 
   void dropout() {

@@ -1,6 +1,5 @@
 #include "base/streaming.h"
-#include "ops/extract_glimpse/params.h"
-#include "simd/vector.h"
+#include "ops/extract_glimpse/small_windows.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
@@ -93,38 +92,6 @@ __attribute__((noinline)) void copy_rows(const Glimpse& params, int64_t slice, R
   }
 }
 
-// Small windows are a few moves each, so all that they have in common is settled outside the loop.
-template <int kPiece = sizeof(Words)>
-void copy_small_windows(const Glimpse& params, Range slices) {
-  const int64_t pixel = params.channels * size_of(params.to.data.dtype);
-  const int64_t height = params.to.height, line = params.to.width * pixel;
-  if constexpr (kPiece > 2) {
-    if (line < kPiece) return copy_small_windows<kPiece / 2>(params, slices);
-  }
-  const int64_t from_line = params.from.width * pixel, from_image = params.from.height * from_line;
-  const int64_t lowest = params.from.height - height;
-  const int64_t rightmost = params.from.width - params.to.width, sign = params.sign;
-  const char* const images = static_cast<char*>(params.from.data.data);
-  char* const windows = static_cast<char*>(params.to.data.data);
-  for (int64_t slice = slices.begin; slice < slices.end; ++slice) {
-    const int32_t* corner = params.corners + 2 * params.corners_batch.slice_of(slice);
-    const int64_t down = corner[0] * sign, right = corner[1] * sign;
-    if ((down | right | (lowest - down) | (rightmost - right)) < 0) {
-      copy_rows(params, slice, {0, height}, false);
-      continue;
-    }
-    const char* from =
-        images + params.from.batch.slice_of(slice) * from_image + down * from_line + right * pixel;
-    char* to = windows + slice * height * line;
-    for (int64_t next = 0; next < line; next += kPiece) {
-      const int64_t i = least(next, line - kPiece);
-      JAX_CANN_UNROLL_SOME
-      for (int64_t row = 0; row < height; ++row)
-        copy_piece<kPiece>(to + i + row * line, from + i + row * from_line);
-    }
-  }
-}
-
 // Adds the sources in order, in float32, a block of whole or partial rows at a time.
 __attribute__((noinline)) void sum_rows(const Glimpse& params, int64_t slice, Range rows) {
   constexpr int64_t kBlockFloats = 8192;
@@ -164,9 +131,11 @@ void glimpse(const Glimpse& params, const Workers& workers) {
   const Glimpse::Side& to = params.to;
   const bool is_copy = to.batch.sharers() == 1 && to.data.dtype == params.from.data.dtype;
   const double cycles = (10 + 0.4 * to.width * params.channels) * most(to.batch.sharers(), 1);
-  if (is_copy && to.height * to.width * params.channels <= 1024) {
-    return workers.for_ranges(to.batch.slices(), cycles * to.height,
-                              [&](Range slices) { copy_small_windows(params, slices); });
+  if (is_copy && SmallWindows::suit(params)) {
+    return workers.for_ranges(to.batch.slices(), cycles * to.height, [&](Range slices) {
+      SmallWindows(params).copy(
+          slices, [&](int64_t slice) { copy_rows(params, slice, {0, to.height}, false); });
+    });
   }
   const int64_t line_bytes = to.width * params.channels * size_of(to.data.dtype);
   const Streaming streaming("glimpse", to.batch.slices() * to.height * line_bytes,
