@@ -96,6 +96,10 @@ JAX_CANN_INLINE void prefetch(const T* base, int64_t offset) {
       static_cast<int>(kCache));
 }
 
+// For a function that only prefetches and is not inlined, whose calls GCC would drop. Inside
+// `prefetch`, this would keep it from scheduling the loops around.
+JAX_CANN_INLINE void count_as_effect() { asm volatile(""); }
+
 template <Cache kCache = Cache::kFirst, class T>
 JAX_CANN_INLINE void prefetch_run(const T* base, int64_t offset, int64_t count) {
   JAX_CANN_UNROLL

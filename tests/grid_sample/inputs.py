@@ -41,3 +41,7 @@ def with_holes(x):
     x[0][np.random.default_rng(2).random(x.shape[1:]) < 0.02] = np.nan
     x[0].flat[0] = x[0].flat[-1] = np.nan
     return x
+
+
+def laid_out(array, channel_last):
+    return np.moveaxis(array, 1, -1) if channel_last else array

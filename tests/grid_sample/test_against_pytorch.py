@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import laid_out
 from tests.support import (
     DTYPES,
     assert_close,
@@ -29,10 +30,6 @@ def oracle(torch, dy, x, grid, modes):
     y = torch.nn.functional.grid_sample(x, grid, *modes)
     gradients = torch.autograd.grad(y, (x, grid), torch.tensor(wide(dy)))
     return [tensor.detach().numpy() for tensor in (y, *gradients)]
-
-
-def laid_out(array, channel_last):
-    return np.moveaxis(array, 1, -1) if channel_last else array
 
 
 def check(torch, lowering, x, grid, modes, layouts=LAYOUTS):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from tests.grid_sample import test_unmasked_reads as unmasked
-from tests.grid_sample.inputs import flow, positions, scattered, turned, with_holes
-from tests.grid_sample.test_against_pytorch import laid_out
+from tests.grid_sample.inputs import flow, laid_out, positions, scattered, turned, with_holes
 from tests.support import (
     assert_independent_of_threads,
     assert_native_agrees,

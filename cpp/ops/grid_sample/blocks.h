@@ -27,6 +27,7 @@ class Blocks {
       if (std::abs(move) < 1 << 16) ahead += static_cast<int64_t>(move) * axes[i].stride;
     }
     planner_.look_ahead({ahead});
+    planner_.expect_cold_taps(job.planner.is_cold());
   }
 
   // Calls `body(job, points)` for the same share of the entry's blocks as `run` is of its points.

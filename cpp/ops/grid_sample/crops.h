@@ -65,10 +65,11 @@ JAX_CANN_INLINE Crop crop_of(const GridSample& params, const Axes<S>& axes, int6
 template <class S>
 __attribute__((noinline)) void ask_for_crop(const GridSample& params, const Axes<S>& axes,
                                             int64_t entry, const Image& x) {
+  count_as_effect();
   const Crop crop = crop_of<S>(params, axes, entry);
-  // Points that lie far apart would leave most of the crop unread.
-  if (crop.columns.size() * crop.lines.size() > 8 * params.points) return;
   const int64_t size = size_of(x.data.dtype), pixel = x.point_stride * size;
+  // Points that lie far apart would leave most of the crop's cache lines unread.
+  if (crop.columns.size() * crop.lines.size() > (pixel <= 16 ? 20 : 8) * params.points) return;
   const int64_t last = crop.columns.size() * pixel - 1, line = axes[1].stride * pixel;
   const char* const image = static_cast<const char*>(x.data.data);
   for (int64_t plane = 0; plane < (x.is_planar() ? params.channels : 1); ++plane) {

@@ -26,31 +26,32 @@ JAX_CANN_INLINE void add_dots(const P& pass, bool is_first_pass, int64_t first, 
 }
 
 template <class S, class P>
-__attribute__((noinline)) void dot_windows_and_boxes(const Planner<S>& planner,
-                                                     const SlopePlan<S>& plan, const P& given,
-                                                     bool is_first_pass, Dots<S>* dots) {
+__attribute__((noinline)) void dot_windows(const Planner<S>& planner, const Windows<S>& windows,
+                                           const P& given, bool is_first_pass, Dots<S>* dots) {
   const P pass = given;
-  if constexpr (kHasWindows<S>) {
-    const WindowRows rows = rows_of_windows(planner);
-    for (const Window& window : plan.windows) {
-      const WindowFetcher<S> fetch(window, rows);
-      add_dots<S>(pass, is_first_pass, window.first, fetch, dots);
-    }
+  const WindowRows rows = rows_of_windows(planner);
+  for (const Window& window : windows) {
+    const WindowFetcher<S> fetch(window, rows);
+    add_dots<S>(pass, is_first_pass, window.first, fetch, dots);
   }
-  if constexpr (kHasBoxes<S>) {
-    for (const SlopedBox<S>& box : plan.boxes) {
-      BoxFetcher<S> fetch(planner, box.corner);
-      add_dots<S>(pass, is_first_pass, box.first, fetch, dots);
-    }
+}
+
+template <class S, class P>
+__attribute__((noinline)) void dot_boxes(const Planner<S>& planner, Span<SlopedBox<S>> boxes,
+                                         const P& given, bool is_first_pass, Dots<S>* dots) {
+  const P pass = given;
+  for (const SlopedBox<S>& box : boxes) {
+    BoxFetcher<S> fetch(planner, box.corner);
+    add_dots<S>(pass, is_first_pass, box.first, fetch, dots);
   }
 }
 
 template <class S, class T>
 __attribute__((noinline)) void dot_planned(const Planner<S>& planner, const SlopePlan<S>& plan,
-                                           const Pass<S, T>& given, bool is_first_pass,
-                                           Dots<S>* dots) {
+                                           GroupSet groups, const Pass<S, T>& given,
+                                           bool is_first_pass, Dots<S>* dots) {
   const Pass<S, T> pass = given;
-  for (const int64_t group : plan.planned) {
+  for (const int64_t group : groups) {
     with_fetcher(planner, plan.groups[group], [&](auto fetch) JAX_CANN_INLINE_LAMBDA {
       add_dots<S>(pass, is_first_pass, plan.grid.first_of(group), fetch, dots);
     });
@@ -64,9 +65,18 @@ JAX_CANN_INLINE void dots_from_planes(const Job<S>& job, const SlopePlan<S>& pla
   alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
   const View dy = read_tile(job.y, part, plan.grid.is_whole_vectors(), stage, S::kTilePoints);
   with_pass(job, plan.grid, part, dy, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
-    dot_windows_and_boxes(job.planner, plan, pass, channels.begin == 0, dots);
-    if (!plan.planned.empty())
-      dot_planned(job.planner, plan, pass.general(), channels.begin == 0, dots);
+    const bool is_first = channels.begin == 0;
+    if constexpr (kHasWindows<S>) {
+      if (!plan.windows.empty()) dot_windows(job.planner, plan.windows, pass, is_first, dots);
+    }
+    if constexpr (kHasBoxes<S>) {
+      plan.scout_boxes(job, channels, [&](Span<SlopedBox<S>> some) JAX_CANN_INLINE_LAMBDA {
+        dot_boxes(job.planner, some, pass, is_first, dots);
+      });
+    }
+    plan.scout_planned(job, channels, [&](GroupSet some) JAX_CANN_INLINE_LAMBDA {
+      dot_planned(job.planner, plan, some, pass.general(), is_first, dots);
+    });
   });
 }
 

@@ -14,6 +14,7 @@ struct GroupSet {
 
   bool empty() const { return bits == 0; }
   bool contains(int64_t group) const { return bits >> group & 1; }
+  int64_t last() const { return 63 - __builtin_clzll(bits); }
   void remove(int64_t group) { bits &= ~(uint64_t{1} << group); }
   GroupSet operator+(GroupSet other) const { return {bits | other.bits}; }
   GroupSet operator-(GroupSet other) const { return {bits & ~other.bits}; }
@@ -23,6 +24,17 @@ struct GroupSet {
   bool operator!=(GroupSet other) const { return bits != other.bits; }
   int64_t operator*() const { return __builtin_ctzll(bits); }
   void operator++() { bits &= bits - 1; }
+};
+
+// Items that follow each other in someone else's array.
+template <class T>
+struct Span {
+  const T* first;
+  const T* after;
+
+  const T* begin() const { return first; }
+  const T* end() const { return after; }
+  int64_t size() const { return after - first; }
 };
 
 // Up to kCapacity items, which start out undefined.
@@ -36,6 +48,7 @@ class List {
   const T* begin() const { return items_; }
   const T* end() const { return end_; }
   bool empty() const { return end_ == items_; }
+  Span<T> span() const { return {items_, end_}; }
   void end_at(T* end) { end_ = end; }
 
  private:

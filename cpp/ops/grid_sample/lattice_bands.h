@@ -85,6 +85,7 @@ class LatticeBands {
       : params_(params),
         planner_(params),
         streams_(streams),
+        is_cold_(reads_from_memory<S>(params)),
         fallback_(fallback),
         lines_(lines_per_band(params)),
         side_(most(lines_, params.line_points)),
@@ -160,7 +161,7 @@ class LatticeBands {
       const LatticePlane<T> plane = {x + (band.image * channels + c) * pixels,
                                      planner_.row_start(1),
                                      c + 1 < channels ? pixels : to_later - c * pixels};
-      if (!sample_lattice(band.lattice, plane, out.data, stride)) return false;
+      if (!sample_lattice(band.lattice, plane, is_cold_, out.data, stride)) return false;
       if (is_down) {
         write_rows({y.at(part), width, 1}, {{0, band.lines.size()}, {0, width}}, stage_, stride);
       } else if (out.is_staged) {
@@ -173,6 +174,7 @@ class LatticeBands {
   const GridSample& params_;
   Planner<S> planner_;
   bool streams_;
+  bool is_cold_;
   Fallback fallback_;
   int64_t lines_;
   int64_t side_;

@@ -6,9 +6,27 @@
 #include <optional>
 
 #include "base/memory.h"
-#include "ops/grid_sample/planner.h"
+#include "ops/grid_sample/survey.h"
 
 namespace jax_cann::JAX_CANN_ISA {
+
+// Whether the lines of x that an even grid meets are too many for a cache to keep between calls.
+template <class S>
+bool reads_from_memory(const GridSample& params) {
+  const int64_t values = params.x_batch.slices() * params.channels * params.pixels;
+  const int64_t bytes = values * size_of(params.x.dtype);
+  if (!overflows_caches(bytes)) return false;
+  const double share = std::pow(std::fmin(reads_per_pixel<S>(params), 1), 1 - 1.0 / S::kAxes);
+  return overflows_caches(static_cast<int64_t>(share * bytes));
+}
+
+// Whether the grid shrinks such an x, or reads it here and there.
+template <class S>
+bool has_cold_taps(const GridSample& params) {
+  return reads_from_memory<S>(params) &&
+         2 * params.points * params.x_batch.sharers() <= params.pixels &&
+         !mostly_moves<S>(params, 1, [](int, float pixels) { return std::abs(pixels) < 1.5f; });
+}
 
 // A few points in each of many planes share no cache lines, but read every plane at the same
 // places.

@@ -121,6 +121,9 @@ class Planner {
     return has_flow() ? point + kLeadLines * axes_.back().stride : 0;
   }
   void look_ahead(Lookahead lookahead) { lookahead_ = lookahead; }
+  // Whether to ask for the very taps of later groups. See scout.h.
+  bool is_cold() const { return is_cold_; }
+  void expect_cold_taps(bool is_cold) { is_cold_ = is_cold; }
 
  private:
   template <class Group>
@@ -240,6 +243,7 @@ class Planner {
   Axes<S> axes_;
   int64_t row_start_[kRows];
   Lookahead lookahead_;
+  bool is_cold_ = false;
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

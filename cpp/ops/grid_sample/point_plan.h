@@ -5,6 +5,7 @@
 #include "ops/grid_sample/boxes.h"
 #include "ops/grid_sample/narrow_windows.h"
 #include "ops/grid_sample/patches.h"
+#include "ops/grid_sample/scout.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -20,7 +21,6 @@ struct PointPlan {
       patched = patches.take(axes, grid, rest, job.params.channels, job.x.data.dtype);
     }
     if (job.planner.has_room_for_box()) boxed = boxes.take(axes, grid, rest - patched);
-    if (grid.is_stack()) ask_for_boxes(job);
     planned = rest - patched - boxed;
     if (!planned.empty()) job.planner.plan(grid, planned, groups);
   }
@@ -33,6 +33,17 @@ struct PointPlan {
     patched = boxed = {};
   }
 
+  // These call `body(some)` to cover the boxes, or the planned groups, for a pass over planes.
+  template <class Body>
+  JAX_CANN_INLINE void scout_boxes(const Job<S>& job, Range channels, Body body) const {
+    scout(job, channels, boxes.span(), &BoxItem::corner, body);
+  }
+  template <class Body>
+  JAX_CANN_INLINE void scout_planned(const Job<S>& job, Range channels, Body body) const {
+    const auto corner_of = [&](int64_t group) -> const Ints& { return groups[group].corner; };
+    scout(job, channels, planned, corner_of, body);
+  }
+
   Range points;
   GroupSet patched = {};
   GroupSet boxed = {};  // and not yet looked at by `plan_doubtful`
@@ -42,21 +53,6 @@ struct PointPlan {
   std::conditional_t<kUsesPatches, Patches<S>, NoPatches> patches;
   Boxes<S, BoxItem> boxes;
   Group groups[S::kTileGroups];
-
- private:
-  // The hardware cannot guess where in the next image a lookup goes.
-  __attribute__((noinline)) void ask_for_boxes(const Job<S>& job) const {
-    const int64_t last_row = job.planner.row_start(Planner<S>::kRows - 1);
-    const int64_t stride = job.x.point_stride;
-    with_type(job.x.data, [&](const auto* x) JAX_CANN_INLINE_LAMBDA {
-      for (const BoxItem& box : boxes) {
-        for (const int lane : {0, kLanes - 1}) {
-          prefetch<Cache::kSecond>(x, box.corner[lane] * stride);
-          prefetch<Cache::kSecond>(x, (box.corner[lane] + last_row) * stride);
-        }
-      }
-    });
-  }
 };
 
 }  // namespace jax_cann::JAX_CANN_ISA

@@ -37,8 +37,20 @@ struct LatticePlane {
   int64_t ahead;  // to the pixels to ask for
 };
 
-// Reads and writes in the order of memory.
+// The taps of a group that is not dense lie in several cache lines of each of two rows.
 template <class T>
+JAX_CANN_INLINE void ask_for_taps(const Lattice::Columns& group, const LatticePlane<T>& x,
+                                  int64_t row_start) {
+  const auto* picks = reinterpret_cast<const int32_t*>(&group.picks);
+  JAX_CANN_UNROLL
+  for (int lane = 0; lane < kLanes; lane += 2) {
+    prefetch<Cache::kSecond>(x.pixels, row_start + group.start + picks[lane]);
+    prefetch<Cache::kSecond>(x.pixels, row_start + x.line + group.start + picks[lane]);
+  }
+}
+
+// Reads and writes in the order of memory.
+template <bool kIsCold, class T>
 __attribute__((noinline)) bool sample_by_rows(const Lattice& lattice, LatticePlane<T> x, float* y,
                                               int64_t y_stride) {
   const Lattice::Rows rows = lattice.rows();
@@ -46,9 +58,14 @@ __attribute__((noinline)) bool sample_by_rows(const Lattice& lattice, LatticePla
   for (int64_t row = 0; row < rows.count; ++row, y += y_stride) {
     const T *upper = x.pixels + rows.pixel[row], *lower = upper + x.line, *later = lower + x.ahead;
     const Floats up = splat(rows.weight[0][row]), down = splat(rows.weight[1][row]);
+    // Two rows on, which after the last are those of the next plane or band.
+    const int64_t next = row + least(2, rows.count);
+    const int64_t later_row =
+        next < rows.count ? rows.pixel[next] : x.ahead + rows.pixel[next - rows.count];
     for (const Lattice::Columns& group : lattice) {
       const int64_t start = group.start;
       prefetch<Cache::kSecond>(later, start);
+      if constexpr (kIsCold) ask_for_taps(group, x, later_row);
       const Floats values =
           __builtin_expect(group.is_dense, true)
               ? sample_columns<true>(group, upper + start, lower + start, up, down)
@@ -97,12 +114,14 @@ JAX_CANN_INLINE bool sample_by_columns(const Lattice& lattice, LatticePlane<T> x
 }
 
 // Writes a line of `y` for each row, and one that fills no vector spills into the next. Returns
-// false if some value must be made again.
+// false if some value must be made again. `is_cold` says that x comes from memory.
 template <class T>
-JAX_CANN_INLINE bool sample_lattice(const Lattice& lattice, LatticePlane<T> x, float* y,
-                                    int64_t y_stride) {
+JAX_CANN_INLINE bool sample_lattice(const Lattice& lattice, LatticePlane<T> x, bool is_cold,
+                                    float* y, int64_t y_stride) {
+  const Lattice::Columns& middle = lattice.begin()[(lattice.end() - lattice.begin()) / 2];
+  if (is_cold && !middle.is_dense) return sample_by_rows<true>(lattice, x, y, y_stride);
   const bool has_long_rows = (lattice.end() - lattice.begin()) * kLanes > 32;
-  return has_long_rows ? sample_by_rows(lattice, x, y, y_stride)
+  return has_long_rows ? sample_by_rows<false>(lattice, x, y, y_stride)
                        : sample_by_columns(lattice, x, y, y_stride);
 }
 

@@ -58,11 +58,16 @@ template <class S, class T>
 __attribute__((noinline)) void pick_quads(const Job<S>& job, const Picks<S>& picks, int64_t points,
                                           const T* rows, const View y) {
   const RowTaps<S, T> taps(job.planner, rows, job.x);
-  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out, int64_t)
-                        JAX_CANN_INLINE_LAMBDA {
-                          taps.prefetch_ahead(offsets);
-                          copy_quads(taps, offsets, group->is_inside, out, y.stride);
-                        };
+  const bool is_cold = job.planner.is_cold();
+  const auto pick = [&](const Pick* group, const RowOffsets& offsets, float* out,
+                        int64_t left) JAX_CANN_INLINE_LAMBDA {
+    if (__builtin_expect(is_cold, false)) {
+      taps.prefetch_boxes(taps.offsets_of(group[least(4, (left - 1) / kLanes)].pixel));
+    } else {
+      taps.prefetch_ahead(offsets);
+    }
+    copy_quads(taps, offsets, group->is_inside, out, y.stride);
+  };
   for_each_pick(job, picks, points, taps, job.params.channels, y, pick);
 }
 

@@ -4,6 +4,7 @@
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/passes.h"
 #include "ops/grid_sample/picks.h"
+#include "ops/grid_sample/scout.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
@@ -41,20 +42,27 @@ class NearestTile {
     alignas(Floats) float stage[kPlanesInOnlyPass<S> * S::kTilePoints];
     const View out = planes_of(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
     with_pass(job, grid_, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
-      job.planner.is_sparse() ? sample<true>(pass, job.planner.ahead())
-                              : sample<false>(pass, job.planner.ahead());
+      const auto corner_of = [&](int64_t group) -> const Ints& {
+        return picks_.groups()[group].pixel;
+      };
+      scout(job, channels, grid_.groups(), corner_of, [&](GroupSet some) JAX_CANN_INLINE_LAMBDA {
+        const Range groups = {*some, some.last() + 1};
+        job.planner.is_sparse() ? sample<true>(groups, pass, job.planner.ahead())
+                                : sample<false>(groups, pass, job.planner.ahead());
+      });
     });
     if (out.is_staged) write_planes(job.y, part, stage, out.stride);
   }
 
  private:
   template <bool kIsSparse, class P>
-  __attribute__((noinline)) void sample(const P& given, int64_t ahead) const {
+  __attribute__((noinline)) void sample(Range groups, const P& given, int64_t ahead) const {
     const P pass = given;
-    const Pick* group = picks_.groups();
-    grid_.for_each_first([&](int64_t first) JAX_CANN_INLINE_LAMBDA {
+    const Pick* group = picks_.groups() + groups.begin;
+    const int64_t last = grid_.first_of(groups.end - 1);
+    for (int64_t first = groups.begin * kLanes; first < last; first += kLanes)
       sample_pick<kIsSparse>(*group++, pass, first, ahead);
-    });
+    sample_pick<kIsSparse>(*group, pass, last, ahead);
   }
 
   Range points_;

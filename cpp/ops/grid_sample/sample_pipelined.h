@@ -122,8 +122,8 @@ bool suits_pipeline(const Job<S>& job) {
   if (!is_in_place || params.channels > (job.x.is_planar() ? kPlanesInOnlyPass<S> : 4) ||
       job.x.is_planar() != job.y.is_planar())
     return false;
-  // A tile asks for such points' rows.
-  if (!job.x.is_planar() && job.planner.jumps_far()) return false;
+  // A tile asks for such points' taps.
+  if (job.planner.is_cold() || (!job.x.is_planar() && job.planner.jumps_far())) return false;
   if constexpr (S::kWidth == 1) return true;
   const bool may_have_patches = kHasPatches<S> && job.x.is_planar() && params.channels > 1;
   return !may_have_patches && job.planner.has_room_for_box() &&

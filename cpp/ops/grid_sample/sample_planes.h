@@ -43,7 +43,7 @@ JAX_CANN_INLINE void sample_box(const Planner<S>& planner, const Box<S>& box, co
 
 // This and the next return false if some value is NaN.
 template <class S, class P>
-__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, const Boxes<S>& boxes,
+__attribute__((noinline)) bool sample_boxes(const Planner<S>& planner, Span<Box<S>> boxes,
                                             const P& given) {
   const P pass = given;
   Floats total = {};
@@ -118,22 +118,26 @@ struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);
       }
-      if (!sample_boxed(planner, pass)) this->plan_doubtful(job);
-      if (!this->planned.empty())
-        sample_planned(planner, this->grid, this->planned, this->groups, pass.general());
+      if (!sample_boxed(job, channels, pass)) this->plan_doubtful(job);
+      this->scout_planned(job, channels, [&](GroupSet some) JAX_CANN_INLINE_LAMBDA {
+        sample_planned(planner, this->grid, some, this->groups, pass.general());
+      });
     });
     if (out.is_staged) write_planes(job.y, part, stage, out.stride);
   }
 
  private:
   template <class P>
-  JAX_CANN_INLINE bool sample_boxed(const Planner<S>& planner, const P& pass) const {
+  JAX_CANN_INLINE bool sample_boxed(const Job<S>& job, Range channels, const P& pass) const {
+    const Planner<S>& planner = job.planner;
     bool is_sure = true;
     if constexpr (kHasPatches<S> && (!P::kIsOnePlane || kOnePlaneRepaysPatches<S>)) {
       if (!this->patched.empty()) is_sure = sample_patches(planner, this->patches, pass);
     }
     if constexpr (kHasBoxes<S>) {
-      if (!this->boxes.empty()) is_sure &= sample_boxes(planner, this->boxes, pass);
+      this->scout_boxes(job, channels, [&](Span<Box<S>> some) JAX_CANN_INLINE_LAMBDA {
+        is_sure &= sample_boxes(planner, some, pass);
+      });
     }
     return is_sure;
   }

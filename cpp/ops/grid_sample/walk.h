@@ -74,6 +74,7 @@ void for_each_stack(const GridSample& params, Planner<S> planner, int64_t each,
                     double cycles_per_entry, Reader reader, const Workers& workers,
                     const Body& body) {
   planner.look_ahead({});
+  planner.expect_cold_taps(has_cold_taps<S>(params));
   const Range all = {0, params.x_batch.entries()};
   workers.for_ranges(ceil_div(all.end, each), each * cycles_per_entry, [&](Range stacks) {
     const StackedPlanes planes(params, each);
@@ -114,11 +115,13 @@ void for_each_run(const GridSample& params, Reader reader, const Workers& worker
   const bool is_repacked = is_worth_repacking(params, planner, reader);
   const auto sparse = is_repacked ? std::nullopt : sparse_lookahead<S>(params);
   const int64_t lead = sparse ? 0 : crops_ahead<S>(params);
+  const bool is_cold = !is_repacked && !sparse && lead == 0 && has_cold_taps<S>(params);
   const auto walk = [&](Range slab, Portion portion, const Workers& team, auto source_of) {
     const Range own = portion.of(slab.size() * sharers * tiles);
     team.for_ranges(own.size(), cycles_per_tile, [&](Range claimed) {
       const Range range = {own.begin + claimed.begin, own.begin + claimed.end};
       Planner<S> aimed = planner;
+      aimed.expect_cold_taps(is_cold);
       if (lead > 0) aimed.look_ahead({});
       if (sparse) aimed.look_ahead(*sparse);
       for_each_run_of(range, tiles, [&](int64_t visit, Range run) {
