@@ -40,8 +40,19 @@ void sample_in_best_order(const Job<S>& job, Range run) {
   in_strips(job, run, sample_run<S>);
 }
 
+constexpr Reader reader_of_values(bool streams) { return {true, streams, 8, true}; }
+
+// Rows of 5 to 8 channels fill 8 lanes, and a load of 16 would often fetch a second cache line.
+template <class S>
+bool gets_short_rows(const GridSample& params) {
+  return params.channels >= 5 && params.channels <= 8 && params.points >= S::kTilePoints &&
+         is_worth_repacking(params, Planner<S>(params), reader_of_values(false));
+}
+
 template <class S>
 void forward(const GridSample& params, const Workers& workers) {
+  if (kLanes > 8 && gets_short_rows<S>(params))
+    return run_grid_sample_forward(params, workers, Lanes::kUpToEight);
   const int64_t bytes =
       params.y_batch.slices() * params.points * params.channels * size_of(params.y.dtype);
   map_fresh_pages(params.y.data, bytes, workers);
@@ -53,7 +64,7 @@ void forward(const GridSample& params, const Workers& workers) {
     if (Cells::suit(params)) return forward_from_cells(params, streams, workers);
   }
   const auto fill = [&](const GridSample& call) {
-    for_each_run<S>(call, Reader{true, streams, 8, true}, workers, sample_in_best_order<S>);
+    for_each_run<S>(call, reader_of_values(streams), workers, sample_in_best_order<S>);
   };
   const int64_t blocks = channel_blocks<S>(params);
   blocks == 1 ? fill(params) : fill(in_channel_blocks(params, blocks));

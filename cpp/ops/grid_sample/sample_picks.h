@@ -19,7 +19,9 @@ JAX_CANN_INLINE void sample_pick(const Pick& group, const P& pass, int64_t first
       JAX_CANN_UNROLL
       for (const int64_t pixel : corners.pixel) prefetch<Cache::kSecond>(plane, ahead + pixel);
     } else {
-      prefetch(plane, ahead + corners.pixel[0]);
+      JAX_CANN_UNROLL
+      for (int lane = 0; lane < kLanes; lane += kRunLanes)
+        prefetch(plane, ahead + corners.pixel[lane]);
     }
     Floats values;
     gather<1>([&](int lane) JAX_CANN_INLINE_LAMBDA { return plane + corners.pixel[lane]; },
