@@ -28,6 +28,21 @@ JAX_CANN_INLINE void convert(const From* from, To* to, int64_t count) {
   store(to + count - kLanes, load(from + count - kLanes));
 }
 
+// Closes the gaps between rows of 2 or 3 elements that are padded to quads. Returns how many rows
+// it wrote, and may spill into the next ones.
+template <class From, class To>
+JAX_CANN_INLINE int64_t pack_quads(const From* from, To* to, int64_t rows, int64_t length) {
+  constexpr int64_t kRows = kLanes / 4;
+  const Ints lanes = lane_numbers();
+  const Ints packed = (length == 2 ? lanes + lanes / 2 * 2 : lanes + lanes / 3) % kLanes;
+  int64_t row = 0;
+  for (; (rows - row) * length >= kLanes; row += kRows) {
+    prefetch(to, row * length + kStreamAhead);
+    store(to + row * length, permute(load(from + 4 * row), packed));
+  }
+  return row;
+}
+
 template <class From, class To>
 void copy_lines(Lines<From> from, Lines<To> to, int64_t lines, int64_t length,
                 bool may_overwrite_gaps) {
@@ -35,7 +50,9 @@ void copy_lines(Lines<From> from, Lines<To> to, int64_t lines, int64_t length,
     return convert(from.data, to.data, lines * length);
   }
   int64_t line = 0;
-  if (length < kLanes && may_overwrite_gaps) {
+  if (from.stride == 4 && to.stride == length && (length == 2 || length == 3)) {
+    line = pack_quads(from.data, to.data, lines, length);
+  } else if (length < kLanes && may_overwrite_gaps) {
     // A whole vector spills into later lines, which are written afterwards.
     const int64_t whole = lines - ceil_div(kLanes, least(from.stride, to.stride));
     for (; line < whole; ++line) store(to[line], load(from[line]));

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 
-from tests.grid_sample.inputs import turned, with_holes
+from tests.grid_sample.inputs import laid_out, scattered, turned, with_holes
 from tests.grid_sample.test_unmasked_reads import assert_lowerings_agree, sample
 from tests.support import (
     assert_independent_of_threads,
@@ -81,5 +81,35 @@ def test_long_lines_across_a_wide_image(points, channels, channel_last, degrees,
     if channel_last:
         x, dy = np.moveaxis(x, 1, -1), np.moveaxis(dy, 1, -1)
     pixels = turned(points, HEIGHT, 1030, 1, degrees)[:1]
+    assert_native_agrees(run, dy, x, pixels)
+    assert_independent_of_threads(lambda: run(dy, x, pixels, "native"))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "channels", "channel_last", "interpolation", "padding"),
+    [
+        ((1100, 256), 1, False, "bilinear", "zeros"),
+        ((70, 128), 1, False, "nearest", "border"),
+        ((1500, 48), 3, True, "bilinear", "wrap"),
+        ((61, 64), 2, True, "bicubic", "reflection"),
+        ((90, 128), 37, False, "bilinear", "zeros"),
+        ((9, 11, 48), 4, False, "bilinear", "border"),
+    ],
+)
+def test_the_gradient_of_an_image_of_a_round_width(
+    sizes, channels, channel_last, interpolation, padding
+):
+    @functools.partial(jax.jit, static_argnums=3)
+    def run(dy, x, pixels, lowering):
+        def of(x):
+            return sample(x, pixels, interpolation, padding, channel_last, lowering)
+
+        return with_gradients(of, dy, x)
+
+    points = sizes[::-1]
+    is_flat = len(sizes) == 2
+    pixels = turned(points, *sizes, 1.05, 90)[:1] if is_flat else scattered(1, points, sizes)
+    x = laid_out(normal(0, (1, channels, *sizes)), channel_last)
+    dy = laid_out(normal(1, (1, channels, *points)), channel_last)
     assert_native_agrees(run, dy, x, pixels)
     assert_independent_of_threads(lambda: run(dy, x, pixels, "native"))

@@ -126,8 +126,9 @@ class Builder {
                                       ? 30 + below(pick({40, 40, 140}))
                                       : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
     };
-    const int32_t width = side(120), height = side(axes == 2 ? 160 : 20),
-                  depth = axes == 3 ? side(8) : 1;
+    // Round widths get gaps in the sums of the gradient in x.
+    const int32_t width = direction == 1 && below(4) == 0 ? pick({48, 128}) : side(120);
+    const int32_t height = side(axes == 2 ? 160 : 20), depth = axes == 3 ? side(8) : 1;
     const int64_t pixels = width * height * depth;
     const int64_t channels = direction == 2 && below(16) == 0 ? 0
                              : is_picture || is_turned        ? pick({1, 1, 2, 3, 4})

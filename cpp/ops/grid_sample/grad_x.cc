@@ -1,6 +1,7 @@
 // The gradient in x. One task owns a block of channels in a band of pixels, and adds the points
 // that reach it in a fixed order. Every sum therefore has one order however the image is cut up,
 // and nothing is atomic.
+#include "ops/grid_sample/gaps.h"
 #include "ops/grid_sample/scatter_cells.h"
 #include "ops/grid_sample/scatter_sparse.h"
 #include "ops/grid_sample/scatter_stacks.h"
@@ -19,12 +20,12 @@ struct Cut {
 
 // A tile is planned again for each band that it reaches, so bands stay well above `mean_reach`
 // unless threads would idle or the sums grow too large.
-Cut choose_cut(const GridSample& params, int threads, double mean_reach) {
+Cut choose_cut(const GridSample& params, int64_t pixels, int threads, double mean_reach) {
   const int64_t images = params.x_batch.slices();
   int block = block_for(params.channels);
   const auto blocks = [&] { return images * ceil_div(params.channels, block); };
   const auto pixels_in = [&](int64_t bytes) { return bytes / (block * int64_t{sizeof(float)}); };
-  const bool is_local = 8 * mean_reach < params.pixels;
+  const bool is_local = 8 * mean_reach < pixels;
   // Parts of one short row would share their cache lines.
   const bool has_short_rows = params.x_channel_last && params.channels < kWidestBlock;
   if (!is_local && !has_short_rows) {
@@ -32,14 +33,13 @@ Cut choose_cut(const GridSample& params, int threads, double mean_reach) {
     while (block > 4 && blocks() < threads) block /= 2;
   }
   // Finding each tile's reach costs a pass over the grid, which small images do not repay.
-  if (params.pixels <= pixels_in(4 * kCachedBandBytes) && blocks() % threads == 0)
-    return {block, params.pixels};
+  if (pixels <= pixels_in(4 * kCachedBandBytes) && blocks() % threads == 0) return {block, pixels};
   const int64_t wanted = most(pixels_in(kCachedBandBytes), static_cast<int64_t>(4 * mean_reach));
   // Each band scans the reach of every tile, which bounds their useful number.
-  int64_t bands = least(ceil_div(params.pixels, wanted), 256 * threads);
-  bands = most(bands, ceil_div(params.pixels, pixels_in(kLargestBandBytes)));
+  int64_t bands = least(ceil_div(pixels, wanted), 256 * threads);
+  bands = most(bands, ceil_div(pixels, pixels_in(kLargestBandBytes)));
   while (blocks() * bands < 8 * threads && blocks() * bands % threads != 0) ++bands;
-  return {block, ceil_div(params.pixels, bands)};
+  return {block, ceil_div(pixels, bands)};
 }
 
 template <class S>
@@ -47,7 +47,6 @@ void grad_x(const GridSample& params, const Workers& workers) {
   if constexpr (std::is_same_v<S, Bilinear>) {
     if (is_summed_as_cells(params)) return grad_x_from_cells(params, workers);
   }
-  const Planner<S> planner(params);
   const int64_t channels = params.channels, pixels = params.pixels;
   const int64_t images = params.x_batch.slices(), entries = params.x_batch.entries();
   const int64_t tiles = ceil_div(params.points, S::kTilePoints);
@@ -56,16 +55,19 @@ void grad_x(const GridSample& params, const Workers& workers) {
   };
   const double cycles = 0.5 * images * pixels * channels +
                         (4 + S::kTaps * (1 + 0.2 * channels)) * entries * params.points;
-  if (is_sparse_gradient<S>(params)) return grad_x_in_place(params, planner, workers);
+  if (is_sparse_gradient<S>(params)) return grad_x_in_place(params, Planner<S>(params), workers);
   const Streaming streaming = streaming_of(
       "grid_sample_grad_x", images * pixels * channels * size_of(params.x.dtype), params);
   const bool streams = streaming.is_on();
   if (const int64_t each = images_per_band<S>(params); each > 1)
     return grad_x_in_stacks<S>(params, each, cycles, streams, workers);
 
+  const int32_t gap = gap_for<S>(params);
+  const Planner<S> planner(params, gap);
+  const int64_t places = pixels + pixels / params.sizes[0] * gap;
   const int threads = workers.threads_for(cycles);
-  Cut cut = choose_cut(params, threads, 0);
-  const bool has_bands = cut.band_pixels < pixels && entries * tiles > 0;
+  Cut cut = choose_cut(params, places, threads, 0);
+  const bool has_bands = cut.band_pixels < places && entries * tiles > 0;
   const Scratch reach_memory(has_bands ? entries * tiles * sizeof(Range) : 0);
   Range* const reach = reach_memory.as<Range>();
   if (has_bands) {
@@ -74,7 +76,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
     });
     double total = 0;
     for (int64_t item = 0; item < entries * tiles; ++item) total += reach[item].size();
-    cut = choose_cut(params, threads, total / (entries * tiles));
+    cut = choose_cut(params, places, threads, total / (entries * tiles));
   }
 
   const auto fill_band = [&](int64_t image, const Region& part, const Sums& memory) {
@@ -90,18 +92,18 @@ void grad_x(const GridSample& params, const Workers& workers) {
                      band, sums);
       }
     }
-    write_rows(image_of(params.x, image, channels, pixels, params.x_channel_last, streams), part,
-               sums, block);
+    write_band(image_of(params.x, image, channels, pixels, params.x_channel_last, streams), part,
+               params.sizes[0], gap, sums, block);
   };
 
-  const int64_t blocks = ceil_div(channels, cut.block), bands = ceil_div(pixels, cut.band_pixels);
+  const int64_t blocks = ceil_div(channels, cut.block), bands = ceil_div(places, cut.band_pixels);
   const int64_t tasks = images * bands * blocks;
   workers.for_ranges(tasks, cycles / tasks, [&](Range range) {
     const Sums sums(cut.band_pixels, cut.block);
     for (int64_t task = range.begin; task < range.end; ++task) {
       const Region part = {
           Range{0, channels}.from(task % blocks * cut.block, cut.block),
-          Range{0, pixels}.from(task / blocks % bands * cut.band_pixels, cut.band_pixels)};
+          Range{0, places}.from(task / blocks % bands * cut.band_pixels, cut.band_pixels)};
       fill_band(task / blocks / bands, part, sums);
     }
   });

@@ -27,11 +27,11 @@ struct Lookahead {
 template <class S>
 class Planner {
  public:
-  explicit Planner(const GridSample& params)
+  explicit Planner(const GridSample& params, int32_t gap = 0)
       : params_(params),
         lookahead_{lines_ahead<S>(params.sizes[0]) * params.sizes[0],
                    params.points == params.pixels} {
-    for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis);
+    for (int axis = 0; axis < S::kAxes; ++axis) axes_[axis] = axis_of(params, axis, gap);
     for (int row = 0; row < kRows; ++row) {
       row_start_[row] = 0;
       for (int axis = 1; axis < S::kAxes; ++axis) {

@@ -31,10 +31,12 @@ struct Axis {
   bool normalized;
 };
 
-inline Axis axis_of(const GridSample& params, int index) {
+// `gap` is how many unused pixels follow each line.
+inline Axis axis_of(const GridSample& params, int index, int32_t gap = 0) {
   const int32_t size = params.sizes[index];
   int32_t stride = 1;
-  for (int inner = 0; inner < index; ++inner) stride *= params.sizes[inner];
+  for (int inner = 0; inner < index; ++inner)
+    stride *= params.sizes[inner] + (inner == 0 ? gap : 0);
   float last = static_cast<float>(size - 1);
   if (static_cast<int64_t>(last) < size - 1) last = std::nextafter(last, INFINITY);
   return {size,

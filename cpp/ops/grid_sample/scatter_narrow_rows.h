@@ -2,8 +2,6 @@
 // are a quad, so one addition can serve two neighbouring taps.
 #pragma once
 
-#include <cmath>
-
 #include "ops/grid_sample/scatter_boxes.h"
 #include "ops/grid_sample/view.h"
 #include "simd/runs.h"
@@ -110,21 +108,6 @@ JAX_CANN_INLINE bool are_finite(const View rows, int64_t points, int64_t channel
   return all(is_finite(keep_where(is_channel, (totals[0] + totals[1]) + (totals[2] + totals[3]))));
 }
 
-// Whether the tile runs straight down a column, in an image whose lines of sums lie a whole number
-// of pages apart from group to group. A team would then evict its own lines from the first-level
-// cache before their neighbours come to them.
-template <class S>
-JAX_CANN_INLINE bool crowds_cache_sets(const Axes<S>& axes, const TileGrid<S>& grid) {
-  constexpr int64_t kPagePixels = 4096 / (4 * sizeof(float));
-  if (int64_t{axes[0].size} * kLanes % kPagePixels != 0) return false;
-  const int64_t steps = least(grid.count(), 64) - 1;
-  const auto travel = [&](int axis) {
-    const float* const along = grid.coordinates() + axis;
-    return std::abs(along[steps * S::kAxes] - along[0]) * axes[axis].scale;
-  };
-  return 4 * travel(0) < steps && 4 * std::fmax(travel(1), travel(S::kAxes - 1)) > steps;
-}
-
 // Returns false, having added nothing, if the tile needs scatter.h.
 template <class S>
 __attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
@@ -136,7 +119,7 @@ __attribute__((noinline)) bool scatter_narrow_rows(const Planner<S>& planner,
   const auto keep = [&](int64_t g, Ints corner, const Blend<S>& blend) JAX_CANN_INLINE_LAMBDA {
     boxes.keep(g, rows, corner, blend, points - g * kLanes, sums);
   };
-  if (crowds_cache_sets(planner.axes(), grid) || !are_finite(dy, points, channels)) return false;
+  if (!are_finite(dy, points, channels)) return false;
   if (!for_each_box(planner, grid, keep)) return false;
   weighs_one_row(planner) ? boxes.template add_to<1>(sums, grid, dy) : boxes.add_to(sums, grid, dy);
   return true;

@@ -21,11 +21,11 @@ void for_each_place(const GridSample& params, Body body) {
   }
 }
 
-// Whether `holds(axis, pixels)` at most places for every axis, where `pixels` lead from a point to
-// the one `step` further on.
+// At how many places `holds(axis, pixels)` for every axis, where `pixels` lead from a point to the
+// one `step` further on.
 template <class S, class Holds>
-bool mostly_moves(const GridSample& params, int64_t step, Holds holds) {
-  if (params.x_batch.entries() == 0) return false;
+int places_moving(const GridSample& params, int64_t step, Holds holds) {
+  if (params.x_batch.entries() == 0 || params.points == 0) return 0;
   int count = 0;
   for_each_place(params, [&](int64_t entry, int64_t point) {
     const int64_t later = least(point + step, params.points - 1);
@@ -37,7 +37,12 @@ bool mostly_moves(const GridSample& params, int64_t step, Holds holds) {
     }
     count += is_held;
   });
-  return 2 * count > kSurveyPlaces;
+  return count;
+}
+
+template <class S, class Holds>
+bool mostly_moves(const GridSample& params, int64_t step, Holds holds) {
+  return 2 * places_moving<S>(params, step, holds) > kSurveyPlaces;
 }
 
 // Whether points `step` apart lie within a few lines, which the first-level cache keeps. In a small
