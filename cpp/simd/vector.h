@@ -96,8 +96,8 @@ JAX_CANN_INLINE void prefetch(const T* base, int64_t offset) {
       static_cast<int>(kCache));
 }
 
-// For a function that only prefetches and is not inlined, whose calls GCC would drop. Inside
-// `prefetch`, this would keep it from scheduling the loops around.
+// For a function or lambda that only prefetches and is not inlined, whose calls GCC would drop.
+// Inside `prefetch`, this slows some AVX2 loops by a tenth.
 JAX_CANN_INLINE void count_as_effect() { asm volatile(""); }
 
 template <Cache kCache = Cache::kFirst, class T>

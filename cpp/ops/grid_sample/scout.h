@@ -9,9 +9,9 @@ namespace jax_cann::JAX_CANN_ISA {
 // Every lane asks, though neighbours share lines: a Zen 5 gains far less from one request for each.
 template <class S>
 __attribute__((noinline)) void ask_for_taps(const Job<S>& job, Range channels, const Ints& corner) {
-  count_as_effect();
   const auto* const pixels = reinterpret_cast<const uint32_t*>(&corner);
   with_type(job.x.at(channels.begin, 0), [&](const auto* plane) JAX_CANN_INLINE_LAMBDA {
+    count_as_effect();
     for (int64_t left = channels.size(); left > 0; --left, plane += job.x.channel_stride) {
       JAX_CANN_UNROLL_SOME
       for (int lane = 0; lane < kLanes; ++lane) {
