@@ -128,12 +128,19 @@ def test_bad_arguments_name_the_cause():
         ger([1], [2], lowering="native")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_product_larger_than_the_caches(backend, dtype):
+    x1, x2 = normal(0, 2100, dtype), normal(1, 3001, dtype)
+    expected = np.outer(x1.astype(np.float32), x2.astype(np.float32)).astype(x1.dtype)
+    assert (np.asarray(ger(x1, x2, lowering=backend)) == expected).all()
+
+
 @pytest.mark.parametrize(
     ("m", "n", "dtype"),
     [(2100, 3001, "bfloat16"), (200_001, 32, "float16"), (61, 50_003, "float32")],
 )
 @pytest.mark.usefixtures("each_kind_of_store")
-def test_a_product_larger_than_the_caches(m, n, dtype):
+def test_a_large_product_with_each_kind_of_store(m, n, dtype):
     x1, x2 = normal(0, m, dtype), normal(1, n, dtype)
     expected = np.outer(x1.astype(np.float32), x2.astype(np.float32)).astype(x1.dtype)
     for name, y in on_each_instruction_set(lambda: ger(x1, x2, lowering="native")):
