@@ -118,7 +118,8 @@ def to_text(results: dict[str, Any], costs: bool = False) -> str:
     versions = ", ".join(f"{name} {version}" for name, version in host["versions"].items())
     parts = [
         f"{host['cpu']}, {host['instruction_set']}, {host['threads']} threads,"
-        f" device {host['device']}, target {results['target']}\n{versions}"
+        f" device {host['device']}, target {results['target']},"
+        f" malloc {results.get('malloc', 'system')}\n{versions}"
     ]
     for title, rows in groups(results["rows"]):
         parts += [title, _speed_table(rows), *([_cost_table(rows)] if costs else [])]

@@ -11,7 +11,7 @@ import jax
 from tqdm import tqdm
 
 import jax_cann
-from benchmarks import plot, report, timing
+from benchmarks import allocator, plot, report, timing
 from benchmarks.case import peer
 from benchmarks.rows import OPERATORS, cases_of
 
@@ -32,6 +32,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
     add("--target", default="host", help='a chip, whose routing the contender "auto" then follows')
+    add(
+        "--malloc",
+        type=str.lower,
+        choices=allocator.MODES,
+        default="reuse" if allocator.can_reuse() else "system",
+        help="reuse (the default with glibc) spares every contender its page faults;"
+        " system leaves malloc as it is",
+    )
     add("--costs", action="store_true", help="also print compile time and peak memory")
     add("--json", type=Path, metavar="FILE", help="write the results here")
     add("--chart", type=Path, metavar="FILE", help="draw each row's speed-up here")
@@ -67,6 +75,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         target = jax_cann.targets.get(options.target)
     except ValueError as error:
         parser.error(str(error))
+    if options.malloc == "reuse":
+        if not allocator.can_reuse():
+            parser.error("--malloc reuse needs glibc: pass --malloc system")
+        # Before XLA starts its threads.
+        allocator.reuse_freed_memory()
     if options.device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     elif jax.default_backend() != "gpu":
@@ -90,6 +103,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "format": report.FORMAT_VERSION,
         "machine": report.machine(),
         "target": target.name,
+        "malloc": options.malloc,
         "rows": measured,
     }
     print(report.to_text(results, options.costs))

@@ -1,9 +1,13 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
-from benchmarks import grid_sample, report, run, timing
+from benchmarks import allocator, grid_sample, report, run, timing
 from benchmarks.case import Case, Contender, to_numpy
 
 TINY = {
@@ -30,6 +34,16 @@ TINY = {
         {"name": "small_f", "n": 99, "npoint": 9, "batch": 2, "cloud": "cube"}
     ],
 }
+
+
+needs_glibc = pytest.mark.skipif(not allocator.can_reuse(), reason="needs glibc")
+
+
+@pytest.fixture(autouse=True)
+def reuse_freed_memory(monkeypatch):
+    """The real one would keep this process from ever giving memory back."""
+    monkeypatch.setattr(allocator, "reuse_freed_memory", mock.Mock())
+    return allocator.reuse_freed_memory
 
 
 @pytest.fixture
@@ -60,6 +74,49 @@ def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys)
     assert "target ascend910b" in text
     assert text.count("| auto ") == 6
     assert chart.read_bytes().startswith(b"\x89PNG")
+
+
+@needs_glibc
+@pytest.mark.parametrize(("flags", "mode"), [([], "reuse"), (["--malloc", "System"], "system")])
+def test_a_run_sets_malloc_and_records_how(workloads, tmp_path, reuse_freed_memory, flags, mode):
+    path = tmp_path / "out.json"
+    run.main(["small_d", *workloads, "--direction=forward", f"--json={path}", *flags])
+    assert json.loads(path.read_text())["malloc"] == mode
+    assert reuse_freed_memory.called == (mode == "reuse")
+
+
+def test_without_glibc_malloc_is_left_alone(workloads, monkeypatch, reuse_freed_memory, capsys):
+    monkeypatch.setattr(allocator, "can_reuse", lambda: False)
+    run.main(["small_d", *workloads, "--direction=forward"])
+    assert "malloc system" in capsys.readouterr().out
+    with pytest.raises(SystemExit, match="2"):
+        run.main([*workloads, "--malloc=reuse"])
+    assert "needs glibc" in capsys.readouterr().err
+    assert not reuse_freed_memory.called
+
+
+FAULTS_OF_A_SECOND_THREAD = """
+import resource, sys, threading
+from benchmarks import allocator
+if sys.argv[1] == "reuse":
+    allocator.reuse_freed_memory()
+def fill(size):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    b"x" * size
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+fill(81 << 20)
+threading.Thread(target=fill, args=[80 << 20]).start()
+"""
+
+
+@needs_glibc
+def test_one_thread_reuses_the_pages_that_another_has_freed():
+    def faults(mode):
+        command = [sys.executable, "-c", FAULTS_OF_A_SECOND_THREAD, mode]
+        printed = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+        return int(printed.split()[-1])
+
+    assert 10 * faults("reuse") < faults("system")
 
 
 def test_an_unknown_row_lists_the_known_ones(workloads, capsys):

@@ -30,4 +30,6 @@ def test_saved_programs_with_every_custom_call(name, custom_calls):
 
 def test_benchmark_results():
     results = json.loads((DATA / "benchmark_v1.json").read_text())
-    assert "| rife_warp " in report.to_text(results, costs=True)
+    text = report.to_text(results, costs=True)
+    assert "| rife_warp " in text
+    assert "malloc system" in text
