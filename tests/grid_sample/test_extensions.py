@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.grid_sample.inputs import laid_out
 from tests.support import (
     assert_close,
     normal,
@@ -78,7 +79,6 @@ def check(torch, lowering, sizes, modes, normalized, channels=3, dtype="float32"
     )
 
     for last in [False, True] if lowering == "native" else [False]:
-        laid_out = (lambda a: np.moveaxis(a, 1, -1)) if last else np.asarray
 
         def sample(x, grid, last=last):
             return jax_cann.grid_sample(
@@ -86,12 +86,16 @@ def check(torch, lowering, sizes, modes, normalized, channels=3, dtype="float32"
             )
 
         run = functools.partial(
-            jax.jit(with_gradients, static_argnums=0), sample, laid_out(dy), laid_out(x), grid
+            jax.jit(with_gradients, static_argnums=0),
+            sample,
+            laid_out(dy, last),
+            laid_out(x, last),
+            grid,
         )
         for name, results in (
             on_each_instruction_set(run) if lowering == "native" else [("", run())]
         ):
-            assert_close(results, (laid_out(y), laid_out(dx), dgrid), f"{name} {last=}")
+            assert_close(results, (laid_out(y, last), laid_out(dx, last), dgrid), f"{name} {last=}")
 
 
 @pytest.mark.parametrize(

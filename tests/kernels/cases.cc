@@ -28,8 +28,8 @@ class Builder {
 
   Case build() {
     (this->*pick({&Builder::grid_sample, &Builder::grid_sample, &Builder::grid_sample,
-                  &Builder::lattice, &Builder::group, &Builder::glimpse, &Builder::dropout,
-                  &Builder::ger, &Builder::clouds}))();
+                  &Builder::lattice, &Builder::turned, &Builder::group, &Builder::glimpse,
+                  &Builder::dropout, &Builder::ger, &Builder::clouds}))();
     return case_;
   }
 
@@ -220,6 +220,47 @@ class Builder {
                          array(true, dtype(), whole().entries() * points * channels),
                          whole(),
                          Elements{}};
+    params.lay_flat();
+    case_.slack = 1e-5f;
+    finish("grid_sample", run_grid_sample_forward, params);
+  }
+
+  // A few float32 planes under straight lines at any angle.
+  void turned() {
+    const int32_t width = size(120) + below(20), height = size(160) + below(20);
+    const int64_t columns = pick<int64_t>({32, 48, 144, 32 + below(140)}), lines = 32 + below(12);
+    const int64_t points = lines * columns, pixels = width * height, channels = 1 + below(4);
+    const BatchMap x_batch = shared(), grid_batch = shared();
+    const bool has_strays = below(4) == 0, has_holes = below(4) == 0;
+    const float angle = between(0, 6.3f), pace = pick({0.5f, 1.0f});
+    const auto coordinate = [&](int64_t i) {
+      if (has_strays && below(points) == 0) return pick<float>({NAN, INFINITY, -1e30f});
+      const int64_t point = i / 2 % points;
+      const float right = point % columns - columns / 2, down = point / columns - lines / 2;
+      const float cosine = pace * std::cos(angle), sine = pace * std::sin(angle);
+      return i % 2 == 0 ? right * cosine - down * sine + width / 2
+                        : right * sine + down * cosine + height / 2;
+    };
+    GridSample params = {
+        2,
+        {width, height, 1},
+        pixels,
+        channels,
+        points,
+        columns,
+        static_cast<Interpolation>(below(2)),
+        static_cast<Padding>(below(4)),
+        below(2) == 0,
+        false,
+        false,
+        false,
+        array(false, DType::kFloat32, x_batch.slices() * pixels * channels, has_holes),
+        x_batch,
+        floats(DType::kFloat32, grid_batch.slices() * points * 2, coordinate),
+        grid_batch,
+        array(true, DType::kFloat32, whole().entries() * points * channels),
+        whole(),
+        Elements{}};
     params.lay_flat();
     case_.slack = 1e-5f;
     finish("grid_sample", run_grid_sample_forward, params);

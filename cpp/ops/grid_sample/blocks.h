@@ -20,13 +20,8 @@ class Blocks {
     transposed_.grid = {coordinates(), DType::kFloat32};
     transposed_.grid_batch = BatchMap(Shape(), Shape());
     // A column asks for the pixels of a later one, which may be in the next block.
-    int64_t ahead = 0;
-    for (int i = 0; i < 2; ++i) {
-      const Axes<S>& axes = planner_.axes();
-      const float move = std::round(kColumnsAhead * pace_of<S>(job.params, axes, job.entry, i, 1));
-      if (std::abs(move) < 1 << 16) ahead += static_cast<int64_t>(move) * axes[i].stride;
-    }
-    planner_.look_ahead({ahead});
+    planner_.look_ahead(
+        {pixels_ahead<S>(job.params, planner_.axes(), job.entry, 1, kColumnsAhead)});
     planner_.expect_cold_taps(job.planner.is_cold());
   }
 

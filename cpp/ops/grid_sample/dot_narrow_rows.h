@@ -87,7 +87,7 @@ __attribute__((noinline)) void dot_narrow_boxes(const Job<S>& job,
   const RowTaps<S, T> taps(job.planner, rows, job.x);
   // Repacking pads three channels to four.
   const Mask has_fourth = splat(-int32_t{job.params.channels == 4});
-  const bool jumps = job.planner.jumps_far() || job.planner.is_cold();
+  const bool jumps = job.planner.has_far_rows();
   for (const NarrowBox& box : boxes) {
     ask_for_later_group<S>(coordinates, box.first);
     if (__builtin_expect(jumps, false)) {

@@ -17,6 +17,7 @@ JAX_CANN_INLINE void add_dots(const P& pass, bool is_first_pass, int64_t first, 
     for (int tap = 0; tap < S::kTaps; ++tap) sums[tap] = dots[tap];
   }
   pass.for_each_plane(first, [&](auto* plane, const float* dy) JAX_CANN_INLINE_LAMBDA {
+    pass.ask_for_later_values(dy);
     const Floats upstream = load(dy);
     fetch(plane, [&](int tap, Floats values)
                      JAX_CANN_INLINE_LAMBDA { sums[tap] = mul_add(values, upstream, sums[tap]); });

@@ -9,16 +9,15 @@
 #include "ops/grid_sample/sample_pipelined.h"
 #include "ops/grid_sample/sample_planes.h"
 #include "ops/grid_sample/sample_rows.h"
+#include "ops/grid_sample/sample_turned.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 namespace {
 
 template <class S>
-void sample_run(const Job<S>& job, Range run) {
+void sample_tiles(const Job<S>& job, Range run) {
   constexpr bool kIsNearest = S::kWidth == 1;
   using Tile = std::conditional_t<kIsNearest, NearestTile<S>, ValueTile<S>>;
-  if constexpr (kHasPipeline<S>) run = sample_pipelined(job, run);
-  if (run.size() == 0) return;
   if (job.x.is_planar()) return for_each_pass<S, Tile>(job, run);
   for_each_piece(run, S::kTilePoints, [&](Range points) {
     const bool may_spill = points.end + kLanes <= run.end;
@@ -32,7 +31,16 @@ void sample_run(const Job<S>& job, Range run) {
 }
 
 template <class S>
+void sample_run(const Job<S>& job, Range run) {
+  if constexpr (kHasPipeline<S>) run = sample_pipelined(job, run);
+  if (run.size() > 0) sample_tiles(job, run);
+}
+
+template <class S>
 void sample_in_best_order(const Job<S>& job, Range run) {
+  if constexpr (S::kAxes == 2 && kHasPipeline<S>) {
+    if (is_turned(job)) return sample_turned(job, run, sample_tiles<S>);
+  }
   if constexpr (S::kAxes == 2) {
     const Steepness steepness = steepness_of<S>(job.params, job.planner.axes(), job.entry);
     if (steepness != Steepness::kNone) return Blocks<S>(job, steepness).sample(run, sample_run<S>);

@@ -56,8 +56,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
   const double cycles = 0.5 * images * pixels * channels +
                         (4 + S::kTaps * (1 + 0.2 * channels)) * entries * params.points;
   if (is_sparse_gradient<S>(params)) return grad_x_in_place(params, Planner<S>(params), workers);
-  const Streaming streaming = streaming_of(
-      "grid_sample_grad_x", images * pixels * channels * size_of(params.x.dtype), params);
+  const Streaming streaming = streaming_of("grid_sample_grad_x", params.x_bytes(), params);
   const bool streams = streaming.is_on();
   if (const int64_t each = images_per_band<S>(params); each > 1)
     return grad_x_in_stacks<S>(params, each, cycles, streams, workers);

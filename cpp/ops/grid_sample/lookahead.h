@@ -13,8 +13,7 @@ namespace jax_cann::JAX_CANN_ISA {
 // Whether the lines of x that an even grid meets are too many for a cache to keep between calls.
 template <class S>
 bool reads_from_memory(const GridSample& params) {
-  const int64_t values = params.x_batch.slices() * params.channels * params.pixels;
-  const int64_t bytes = values * size_of(params.x.dtype);
+  const int64_t bytes = params.x_bytes();
   if (!overflows_caches(bytes)) return false;
   const double share = std::pow(std::fmin(reads_per_pixel<S>(params), 1), 1 - 1.0 / S::kAxes);
   return overflows_caches(static_cast<int64_t>(share * bytes));
@@ -32,10 +31,9 @@ bool has_cold_taps(const GridSample& params) {
 // places.
 template <class S>
 std::optional<Lookahead> sparse_lookahead(const GridSample& params) {
-  const int64_t values = params.x_batch.slices() * params.channels * params.pixels;
   const bool is_sparse = !params.x_channel_last && params.channels >= 8 &&
                          params.points <= 2 * S::kTilePoints && 2 * params.points <= params.pixels;
-  if (!is_sparse || !overflows_caches(values * size_of(params.x.dtype))) return {};
+  if (!is_sparse || !overflows_caches(params.x_bytes())) return {};
   return Lookahead{kPlanesPerPass * params.pixels, false, false, true};
 }
 
@@ -59,8 +57,7 @@ Lookahead lookahead_of(const GridSample& params, const Planner<S>& planner, int6
   };
   if (std::abs(down(0) - 2 * down(1) + down(2)) > 4) {
     // Points that jump about soon read all of a small image, and so ask for the next one.
-    const int64_t values = params.channels * params.pixels,
-                  bytes = values * size_of(params.x.dtype);
+    const int64_t values = params.channels * params.pixels, bytes = params.image_bytes();
     if (bytes <= kSmallImageBytes) return {params.x_channel_last ? params.pixels : values};
     if (bytes >= kLargeImageBytes) return {0, false, true};
   }

@@ -39,6 +39,9 @@ struct GridSample {
 
   bool swaps_axes = false;  // the grid and its gradient hold y before x; see `lay_flat`
 
+  int64_t image_bytes() const { return channels * pixels * size_of(x.dtype); }
+  int64_t x_bytes() const { return x_batch.slices() * image_bytes(); }
+
   // An image one pixel wide is the same memory as one that is a pixel high, whose taps are
   // neighbours in a line.
   void lay_flat() {

@@ -49,22 +49,36 @@ void for_each_pass(const Job<S>& job, Range run) {
   make_passes<S, Tile>(job, run);
 }
 
-// A few planes of x, and the same channels of a tile of y. A pipeline reads the grid as it goes,
-// and has no `lead`.
-template <class S, class T, bool kIsSingle = false, bool kIsPiped = false>
+// A pipeline reads the grid as it goes, and has no `lead`.
+enum class Order { kTiles, kPiped, kPipedInColumns };
+
+// A few planes of x, and the same channels of a tile of y.
+template <class S, class T, bool kIsSingle = false, Order kOrder = Order::kTiles>
 struct Pass {
-  static constexpr bool kIsOnePlane = kIsSingle;
+  static constexpr bool kIsOnePlane = kIsSingle, kIsPiped = kOrder != Order::kTiles;
 
   const T* planes;
   int64_t plane_stride;
   int64_t channels;
-  float* y;
-  int64_t y_stride;
+  View y;
   int64_t lead;  // the pixel to ask for at the tile's first point, or 0 for none
   const float* coordinates;
+  int64_t y_ahead = kStreamAhead;  // from a group's values to those that it asks for
 
-  Pass<S, T> general() const {
-    return {planes, plane_stride, channels, y, y_stride, lead, coordinates};
+  Pass<S, T> general() const { return {planes, plane_stride, channels, y, lead, coordinates}; }
+
+  JAX_CANN_INLINE void ask_for_later_values(const float* place) const {
+    // The hardware keeps up with one plane that is met in order.
+    if constexpr (!kIsSingle || kOrder == Order::kPipedInColumns)
+      prefetch(place, kIsPiped ? y_ahead : kStreamAhead);
+  }
+
+  JAX_CANN_INLINE void put(float* place, Floats values) const {
+    // From a half type, values go to a stage.
+    if (std::is_same_v<T, float> && __builtin_expect(y.streams, false))
+      return stream(place, values);
+    ask_for_later_values(place);
+    store(place, values);
   }
 
   // Calls `body(plane, y)` for each channel, with y at the tile's point `first`.
@@ -72,14 +86,12 @@ struct Pass {
   JAX_CANN_INLINE void for_each_plane(int64_t first, Body body) const {
     if constexpr (!kIsPiped) ask_for_later_group<S>(coordinates, first);
     const T* plane = planes;
-    float* values = y + first;
+    float* values = y.data + first;
     int64_t left = kIsSingle ? 1 : channels;
     do {
-      // The hardware keeps up with one plane.
-      if constexpr (!kIsSingle) prefetch(values, kStreamAhead);
       if (!kIsPiped && lead != 0) prefetch(plane, lead + first);
       body(plane, values);
-      values += y_stride;
+      values += y.stride;
       plane += plane_stride;
     } while (--left != 0);
   }
@@ -95,10 +107,9 @@ JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const
     using T = std::remove_pointer_t<decltype(planes)>;
     if constexpr (std::is_same_v<T, float> && S::kTaps <= 4) {
       if (job.params.channels == 1)
-        return body(
-            Pass<S, T, true>{planes, stride, 1, y.data, y.stride, lead, grid.coordinates()});
+        return body(Pass<S, T, true>{planes, stride, 1, y, lead, grid.coordinates()});
     }
-    body(Pass<S, T>{planes, stride, channels, y.data, y.stride, lead, grid.coordinates()});
+    body(Pass<S, T>{planes, stride, channels, y, lead, grid.coordinates()});
   });
 }
 

@@ -3,36 +3,41 @@
 // keeps the loads from waiting for the long chain behind their addresses.
 #pragma once
 
+#include "ops/grid_sample/courses.h"
 #include "ops/grid_sample/tile_grid.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 constexpr int64_t kPipelineGroups = 16, kPipelinePoints = kPipelineGroups * kLanes;
 
-// Calls `plan(point, slot)` for each group of `count` points, and later `use(first_point, slot)`.
-// There are more than kPipelinePoints, and the last group overlaps the one before.
-template <class S, class Slot, class Plan, class Use>
-JAX_CANN_INLINE void pipeline(const float* coordinates, int64_t count, Plan plan, Use use) {
+// Calls `plan(point, slot)` for each group of the course, and later `use(first, to_later, slot)`.
+// `first` is the group's first point, and `to_later` leads to results that are worth asking for.
+template <class S, class Slot, class Course, class Plan, class Use>
+JAX_CANN_INLINE void pipeline(const float* coordinates, const Course& course, Plan plan, Use use) {
+  static_assert(kGridAhead<S> <= kGuessedPoints);
   Slot ring[kPipelineGroups];
-  const auto slot_of = [&](uint64_t first) JAX_CANN_INLINE_LAMBDA {
-    return ring + first / kLanes % kPipelineGroups;
+  const auto slot_of = [&](uint64_t group)
+                           JAX_CANN_INLINE_LAMBDA { return ring + group % kPipelineGroups; };
+  const auto distance = [&](int64_t group, int64_t points) JAX_CANN_INLINE_LAMBDA {
+    return course.first_of(group + points / kLanes) - course.first_of(group);
   };
-  const auto plan_at = [&](int64_t first, Slot* slot) JAX_CANN_INLINE_LAMBDA {
+  const auto plan_at = [&](int64_t group, int64_t first, Slot* slot) JAX_CANN_INLINE_LAMBDA {
     Floats point[S::kAxes];
-    read_group<S>(coordinates + first * S::kAxes, point);
+    read_group<S>(coordinates + first * S::kAxes, point, distance(group, kGridAhead<S>));
     plan(point, *slot);
   };
-  const int64_t last = count - kLanes;
-  for (int64_t i = 0; i < kPipelineGroups; ++i) plan_at(i * kLanes, ring + i);
-  int64_t first = 0;
-  for (; first + kPipelinePoints < last; first += kLanes) {
-    Slot* const slot = slot_of(first);
-    use(first, *slot);
-    plan_at(first + kPipelinePoints, slot);
+  const int64_t last = course.groups() - 1;
+  for (int64_t group = 0; group <= least(last, kPipelineGroups - 1); ++group)
+    plan_at(group, course.exact_first_of(group), ring + group);
+  int64_t group = 0;
+  for (; group + kPipelineGroups < last; ++group) {
+    Slot* const slot = slot_of(group);
+    use(course.first_of(group), distance(group, kStreamAhead), *slot);
+    plan_at(group + kPipelineGroups, course.first_of(group + kPipelineGroups), slot);
   }
-  for (const int64_t makes_room = first; first < count; first += kLanes) {
-    use(least(first, last), *slot_of(first));
-    if (first == makes_room) plan_at(last, slot_of(first));
+  for (; group <= last; ++group) {
+    use(course.exact_first_of(group), distance(group, kStreamAhead), *slot_of(group));
+    if (group + kPipelineGroups == last) plan_at(last, course.exact_first_of(last), slot_of(group));
   }
 }
 

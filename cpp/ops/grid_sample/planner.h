@@ -112,7 +112,6 @@ class Planner {
   // At first, these are for a flow.
   int64_t ahead() const { return lookahead_.pixels; }
   bool has_flow() const { return lookahead_.is_flow; }
-  bool jumps_far() const { return lookahead_.jumps_far; }
   bool is_sparse() const { return lookahead_.is_sparse; }
   // A flow reads x nearly in order. Asking for all of it some lines early leaves no gaps where the
   // flow bends. This is the pixel to ask for at `point`, or 0 for other grids.
@@ -123,6 +122,8 @@ class Planner {
   void look_ahead(Lookahead lookahead) { lookahead_ = lookahead; }
   // Whether to ask for the very taps of later groups. See scout.h.
   bool is_cold() const { return is_cold_; }
+  // The same for an image with its channels last.
+  bool has_far_rows() const { return lookahead_.jumps_far || is_cold(); }
   void expect_cold_taps(bool is_cold) { is_cold_ = is_cold; }
 
  private:

@@ -61,10 +61,8 @@ bool is_worth_repacking(const GridSample& params, const Planner<S>& planner, Rea
   const int64_t channels = params.channels, pixel_bytes = round_up(channels, 4) * sizeof(float);
   if (params.x_channel_last || channels < 3) return false;
   const double reads = reads_per_pixel<S>(params);
-  const int64_t values = channels * params.pixels;
-  const bool streams_in_cheaply =
-      channels <= 16 && values <= kSlabFloats &&
-      overflows_caches(params.x_batch.slices() * values * size_of(params.x.dtype));
+  const bool streams_in_cheaply = channels <= 16 && channels * params.pixels <= kSlabFloats &&
+                                  overflows_caches(params.x_bytes());
   if (reads < (streams_in_cheaply ? kFewestColdReads : S::kTaps == 1 ? 0.6 : 1)) return false;
   if (reads < 1 && coverage(params, planner) < 0.5) return false;
   if (pixel_bytes > kLargestCopyBytes / params.pixels) return false;

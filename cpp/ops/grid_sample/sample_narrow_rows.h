@@ -34,7 +34,7 @@ __attribute__((noinline)) void sample_quads(const Job<S>& job, const RowPlan<S>&
   const RowTaps<S, T> taps(job.planner, rows, job.x);
   const Range channels = {0, job.params.channels};
   const Mask is_channel = channels_in_quads(channels.size());
-  const bool jumps = job.planner.jumps_far() || job.planner.is_cold();
+  const bool jumps = job.planner.has_far_rows();
   plan.template sample<4>(taps, channels, y, [&](const auto& step) JAX_CANN_INLINE_LAMBDA {
     const RowOffsets& offsets = step.offsets;
     if (__builtin_expect(jumps, false)) {

@@ -16,37 +16,41 @@ constexpr bool kHasPipeline = S::kWidth == 1 || std::is_same_v<S, Bilinear>;
 
 // A box may be torn at the seam of a panorama.
 template <class S>
-constexpr bool can_pipe(Padding padding) {
+constexpr bool has_whole_boxes(Padding padding) {
   return S::kWidth == 1 || padding != Padding::kWrap;
 }
 
 // Each of these loops returns false if some value must be made again.
-template <Padding kPadding, class S, class P>
+template <Padding kPadding, class S, class P, class Course>
 __attribute__((noinline)) bool pipe_planes(const Planner<S>& planner, const P& given,
-                                           int64_t count) {
-  const P pass = given;
+                                           const Course& course) {
+  P pass = given;
   const Axes<S> axes = padded<kPadding>(planner.axes());
   Floats total = {};
   if constexpr (S::kWidth == 1) {
     const int64_t ahead = planner.ahead();
     pipeline<S, Pick>(
-        pass.coordinates, count,
+        pass.coordinates, course,
         [&](auto& point, Pick& group) JAX_CANN_INLINE_LAMBDA { find_pick<S>(axes, point, group); },
-        [&](int64_t first, const Pick& group)
-            JAX_CANN_INLINE_LAMBDA { sample_pick<false>(group, pass, first, ahead); });
+        [&](int64_t first, int64_t to_later, const Pick& group) JAX_CANN_INLINE_LAMBDA {
+          pass.y_ahead = to_later;
+          sample_pick<false>(group, pass, first, ahead);
+        });
   } else {
     pipeline<S, Box<S>>(
-        pass.coordinates, count,
+        pass.coordinates, course,
         [&](auto& point, Box<S>& box) JAX_CANN_INLINE_LAMBDA { find_box<S>(axes, point, box); },
-        [&](int64_t first, const Box<S>& box)
-            JAX_CANN_INLINE_LAMBDA { sample_box(planner, box, pass, first, total); });
+        [&](int64_t first, int64_t to_later, const Box<S>& box) JAX_CANN_INLINE_LAMBDA {
+          pass.y_ahead = to_later;
+          sample_box(planner, box, pass, first, total);
+        });
   }
   return !has_nan(total);
 }
 
 template <Padding kPadding, class S>
 __attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* coordinates,
-                                                const View y, int64_t count) {
+                                                const View y, StraightCourse course) {
   struct Slot {
     std::conditional_t<S::kWidth == 1, Pick, Box<S>> plan;
     RowOffsets offsets;
@@ -56,7 +60,7 @@ __attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* 
   bool can_read = true;
   Floats total = {};
   pipeline<S, Slot>(
-      coordinates, count,
+      coordinates, course,
       [&](auto& point, Slot& slot) JAX_CANN_INLINE_LAMBDA {
         Ints corner;
         if constexpr (S::kWidth == 1) {
@@ -69,7 +73,7 @@ __attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* 
         can_read &= taps.can_read(corner);
         taps.find_offsets(corner, slot.offsets);
       },
-      [&](int64_t first, const Slot& slot) JAX_CANN_INLINE_LAMBDA {
+      [&](int64_t first, int64_t, const Slot& slot) JAX_CANN_INLINE_LAMBDA {
         if (__builtin_expect(!can_read, false)) return;
         taps.prefetch_ahead(slot.offsets);
         float* const out = y.data + first * y.stride;
@@ -84,50 +88,59 @@ __attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* 
   return can_read && !has_nan(keep_where(channels_in_quads(job.params.channels), total));
 }
 
-template <class S>
-bool pipe(const Job<S>& job, const float* coordinates, Range points) {
+// The course counts from the point `first`. If y streams, its groups are whole lines of y.
+template <class S, class Course>
+bool pipe(const Job<S>& job, int64_t first, const Course& course) {
+  constexpr bool kIsStraight = std::is_same_v<Course, StraightCourse>;
   const GridSample& params = job.params;
-  float* const y = static_cast<float*>(job.y.at(0, points.begin).data);
+  const auto* const coordinates = static_cast<float*>(grid_from<S>(params, job.entry, first).data);
+  float* const y = static_cast<float*>(job.y.at(0, first).data);
   return with_padding(params.padding, [&](auto padding) JAX_CANN_INLINE_LAMBDA {
     constexpr Padding kPadding = decltype(padding)::value;
     const auto from_planes = [&](auto is_one_plane) JAX_CANN_INLINE_LAMBDA {
-      const Pass<S, float, decltype(is_one_plane)::value, true> pass = {
+      constexpr Order kOrder = kIsStraight ? Order::kPiped : Order::kPipedInColumns;
+      const Pass<S, float, decltype(is_one_plane)::value, kOrder> pass = {
           static_cast<float*>(job.x.data.data),
           job.x.channel_stride,
           params.channels,
-          y,
-          job.y.channel_stride,
+          {y, job.y.channel_stride, false, job.y.streams},
           0,
           coordinates};
-      return pipe_planes<kPadding>(job.planner, pass, points.size());
+      return pipe_planes<kPadding>(job.planner, pass, course);
     };
-    if constexpr (can_pipe<S>(kPadding)) {
-      if (!job.x.is_planar())
-        return pipe_narrow_rows<kPadding>(job, coordinates, {y, job.y.point_stride, false},
-                                          points.size());
+    if constexpr (has_whole_boxes<S>(kPadding)) {
+      // Rows spill into the next points, and so must be written in order.
+      if constexpr (kIsStraight) {
+        if (!job.x.is_planar())
+          return pipe_narrow_rows<kPadding>(job, coordinates, {y, job.y.point_stride, false},
+                                            course);
+      }
       return params.channels == 1 ? from_planes(std::true_type{}) : from_planes(std::false_type{});
     }
     return false;
   });
 }
 
-// Whether every array can be used in place, and a tile would need no other kind of plan.
+// Whether every array can be used in place, and every group can have the one kind of plan.
 template <class S>
-bool suits_pipeline(const Job<S>& job) {
+bool can_pipe(const Job<S>& job) {
   const GridSample& params = job.params;
-  if (!can_pipe<S>(params.padding)) return false;
-  const bool is_in_place =
-      job.x.data.dtype == DType::kFloat32 && job.y.data.dtype == DType::kFloat32 &&
-      params.grid.dtype == DType::kFloat32 && !params.swaps_axes && !job.y.streams;
+  if (!has_whole_boxes<S>(params.padding)) return false;
+  const bool is_in_place = job.x.data.dtype == DType::kFloat32 &&
+                           job.y.data.dtype == DType::kFloat32 &&
+                           params.grid.dtype == DType::kFloat32 && !params.swaps_axes;
   if (!is_in_place || params.channels > (job.x.is_planar() ? kPlanesInOnlyPass<S> : 4) ||
       job.x.is_planar() != job.y.is_planar())
     return false;
   // A tile asks for such points' taps.
-  if (job.planner.is_cold() || (!job.x.is_planar() && job.planner.jumps_far())) return false;
-  if constexpr (S::kWidth == 1) return true;
-  const bool may_have_patches = kHasPatches<S> && job.x.is_planar() && params.channels > 1;
-  return !may_have_patches && job.planner.has_room_for_box() &&
-         Boxes<S>::can_take(job.planner.axes());
+  if (job.x.is_planar() ? job.planner.is_cold() : job.planner.has_far_rows()) return false;
+  return S::kWidth == 1 ||
+         (job.planner.has_room_for_box() && Boxes<S>::can_take(job.planner.axes()));
+}
+
+template <class S>
+bool may_have_patches(const Job<S>& job) {
+  return kHasPatches<S> && job.x.is_planar() && job.params.channels > 1;
 }
 
 // Samples the first tiles of `run`, and returns the rest: from the first that may have windows, or
@@ -137,11 +150,12 @@ Range sample_pipelined(const Job<S>& job, Range run) {
   // The most that a NaN wastes.
   constexpr int64_t kStretch = 8 * S::kTilePoints;
   const bool is_stack = run.end > job.params.points;
-  if (is_stack || !suits_pipeline(job)) return run;
+  const bool has_planes = job.x.is_planar();
+  if (is_stack || may_have_patches(job) || !can_pipe(job)) return run;
+  if (job.y.streams && !streams_whole_lines(job.y, run)) return run;
   const auto coordinates = [&](int64_t point) {
     return static_cast<const float*>(grid_from<S>(job.params, job.entry, point).data);
   };
-  const bool has_planes = job.x.is_planar();
   const auto suits = [&](Range tile) {
     // Rows spill into the next points.
     if (!has_planes && tile.end + kLanes > run.end) return false;
@@ -153,7 +167,7 @@ Range sample_pipelined(const Job<S>& job, Range run) {
     while (stretch.end < run.end && stretch.size() < kStretch &&
            suits(run.from(stretch.end, S::kTilePoints)))
       stretch.end = least(stretch.end + S::kTilePoints, run.end);
-    if (stretch.size() <= kPipelinePoints || !pipe(job, coordinates(run.begin), stretch))
+    if (stretch.size() <= kPipelinePoints || !pipe(job, run.begin, StraightCourse{stretch.size()}))
       return run;
     run.begin = stretch.end;
   }

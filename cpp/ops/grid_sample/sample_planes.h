@@ -18,7 +18,7 @@ __attribute__((noinline)) void sample_windows(const Planner<S>& planner, const W
     const Blend<S> blend(plan.weight);
     const WindowFetcher<S> fetch(window, rows);
     pass.for_each_plane(window.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
-      store(y, blend.of(fetch, plane));
+      pass.put(y, blend.of(fetch, plane));
     });
   }
 }
@@ -29,14 +29,14 @@ JAX_CANN_INLINE void sample_box(const Planner<S>& planner, const Box<S>& box, co
                                 int64_t first, Floats& total) {
   // For one plane, the test would cost more than it saves.
   if (!P::kIsOnePlane && is_outside(box, planner.axes(), pass.coordinates + first * S::kAxes)) {
-    return pass.for_each_plane(first,
-                               [](auto*, float* y) JAX_CANN_INLINE_LAMBDA { store(y, Floats{}); });
+    return pass.for_each_plane(
+        first, [&](auto*, float* y) JAX_CANN_INLINE_LAMBDA { pass.put(y, Floats{}); });
   }
   const Blend<S> blend(box);
   BoxFetcher<S> fetch(planner, box.corner);
   pass.for_each_plane(first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
     const Floats value = blend.of(fetch, plane);
-    store(y, value);
+    pass.put(y, value);
     total += value;
   });
 }
@@ -62,7 +62,7 @@ __attribute__((noinline)) bool sample_patches(const Planner<S>& planner, const P
     pass.for_each_plane(patch.first, [&](auto* plane, float* y) JAX_CANN_INLINE_LAMBDA {
       prefetch(plane + patch.starts[0], ahead);
       const Floats value = patch.sample(plane, line);
-      store(y, value);
+      pass.put(y, value);
       total += value;
     });
   }
@@ -79,7 +79,7 @@ __attribute__((noinline)) void sample_planned(const Planner<S>& planner, const T
     const auto fill = [&](auto value_of) JAX_CANN_INLINE_LAMBDA {
       pass.for_each_plane(grid.first_of(group),
                           [&](const T* plane, float* y)
-                              JAX_CANN_INLINE_LAMBDA { store(y, value_of(plane)); });
+                              JAX_CANN_INLINE_LAMBDA { pass.put(y, value_of(plane)); });
     };
     if constexpr (std::is_same_v<S, Bicubic>) {
       if (plan.pattern == Pattern::kLine) {
@@ -113,7 +113,8 @@ struct ValueTile : PointPlan<S, Box<S>, Factors<S>, kHasPatches<S>> {
     const Planner<S>& planner = job.planner;
     const Region part = {channels, this->points};
     alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
-    const View out = planes_of(job.y, part, this->grid.is_whole_vectors(), stage, S::kTilePoints);
+    const View out =
+        planes_to_put(job.y, part, this->grid.is_whole_vectors(), stage, S::kTilePoints);
     with_pass(job, this->grid, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       if constexpr (kHasWindows<S>) {
         if (!this->windows.empty()) sample_windows(planner, this->windows, pass);

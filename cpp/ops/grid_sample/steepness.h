@@ -43,6 +43,18 @@ float pace_of(const GridSample& params, const Axes<S>& axes, int64_t entry, int 
   return is_straight ? (places[2] - places[0]) / (2 * kSteps) : NAN;
 }
 
+// In pixels, from a point's taps to those `steps` strides further on. 0 if that is unknown.
+template <class S>
+int64_t pixels_ahead(const GridSample& params, const Axes<S>& axes, int64_t entry, int64_t stride,
+                     int64_t steps) {
+  int64_t ahead = 0;
+  for (int i = 0; i < 2; ++i) {
+    const float move = std::round(steps * pace_of<S>(params, axes, entry, i, stride));
+    if (std::abs(move) < 1 << 16) ahead += static_cast<int64_t>(move) * axes[i].stride;
+  }
+  return ahead;
+}
+
 template <class S>
 JAX_CANN_INLINE Steepness steepness_of(const GridSample& params, const Axes<S>& axes,
                                        int64_t entry) {

@@ -32,8 +32,9 @@ template <class S>
 constexpr int64_t kGridAhead = most(kStreamAhead, S::kTilePoints);
 
 template <class S>
-JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[S::kAxes]) {
-  prefetch_run(source, kGridAhead<S> * S::kAxes, kLanes * S::kAxes);
+JAX_CANN_INLINE void read_group(const float* source, Floats (&coordinates)[S::kAxes],
+                                int64_t ahead = kGridAhead<S>) {
+  prefetch_run(source, ahead * S::kAxes, kLanes * S::kAxes);
   load_unzipped(source, coordinates);
 }
 

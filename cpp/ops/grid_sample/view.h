@@ -50,7 +50,23 @@ inline View planes_of(const Image& y, const Region& part, bool is_whole_vectors,
   return {static_cast<float*>(y.at(part).data), y.channel_stride, false};
 }
 
-// The same for reading. Spare lanes of the last group are 0.
+// Whether the planes of y bypass the caches, and these points are whole cache lines of each.
+inline bool streams_whole_lines(const Image& y, Range points) {
+  if (!y.streams || y.data.dtype != DType::kFloat32 || !y.is_planar()) return false;
+  const uintptr_t offsets = reinterpret_cast<uintptr_t>(y.at(0, points.begin).data) |
+                            (y.channel_stride | points.size()) * sizeof(float);
+  return offsets % kCacheLine == 0;
+}
+
+// As `planes_of`, for a loop that uses `put`. Its stores then overlap the sampling.
+inline View planes_to_put(const Image& y, const Region& part, bool is_whole_vectors, float* stage,
+                          int64_t stage_stride) {
+  if (streams_whole_lines(y, part.points))
+    return {static_cast<float*>(y.at(part).data), y.channel_stride, false, true};
+  return planes_of(y, part, is_whole_vectors, stage, stage_stride);
+}
+
+// As `planes_of`, for reading. Spare lanes of the last group are 0.
 JAX_CANN_INLINE View read_tile(const Image& y, const Region& part, bool is_whole_vectors,
                                float* stage, int64_t stage_stride) {
   const View planes = planes_of(y, part, is_whole_vectors, stage, stage_stride);

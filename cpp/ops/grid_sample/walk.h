@@ -32,7 +32,7 @@ class SourceWithSlack {
  public:
   SourceWithSlack(const GridSample& params, double reads_per_pixel)
       : params_(params), copy_(bytes_of_copy(reads_per_pixel)) {
-    if (copy_.as<char>()) std::memcpy(copy_.as<char>(), params.x.data, bytes());
+    if (copy_.as<char>()) std::memcpy(copy_.as<char>(), params.x.data, params.x_bytes());
   }
 
   Source source_of(int64_t image) const {
@@ -43,15 +43,12 @@ class SourceWithSlack {
   }
 
  private:
-  int64_t bytes() const {
-    return params_.x_batch.slices() * params_.pixels * params_.channels * size_of(params_.x.dtype);
-  }
-
   int64_t bytes_of_copy(double reads_per_pixel) const {
     const bool has_ragged_rows =
         params_.x_channel_last && params_.channels > 1 && params_.channels % kLanes != 0;
-    const bool is_repaid = has_ragged_rows && bytes() <= kSmallCopyBytes && reads_per_pixel >= 4;
-    return is_repaid ? bytes() + sizeof(Floats) : 0;
+    const int64_t bytes = params_.x_bytes();
+    const bool is_repaid = has_ragged_rows && bytes <= kSmallCopyBytes && reads_per_pixel >= 4;
+    return is_repaid ? bytes + sizeof(Floats) : 0;
   }
 
   const GridSample& params_;
