@@ -112,7 +112,14 @@ def test_a_gradient_cut_along_uneven_clouds(point_counts, channels, samples, row
 
 @pytest.mark.parametrize(
     ("channels", "samples", "dtype"),
-    [(3, 17, "float32"), (67, 17, "bfloat16"), (67, 3, "float32"), (6, 5, "float32")],
+    [
+        (3, 17, "float32"),
+        (67, 17, "bfloat16"),
+        (67, 3, "float32"),
+        (6, 5, "float32"),
+        (3, 16, "float32"),
+        (7, 48, "float32"),
+    ],
 )
 @pytest.mark.usefixtures("each_kind_of_store")
 def test_groups_larger_than_the_caches(backend, channels, samples, dtype):

@@ -26,7 +26,7 @@ struct Groups {
 
 // Each lane is a sample. Up to four channels are fetched together and transposed in registers.
 // kChannels is their number, or 0 for four or more.
-template <int kChannels, class T>
+template <int kChannels, class T, bool kStreams = false>
 void group_rows(const Groups<T>& given) {
   constexpr int kWidth = kChannels > 0 ? kChannels : 4;
   const Groups<T> groups = given;
@@ -56,8 +56,12 @@ void group_rows(const Groups<T>& given) {
         for (int k = 0; k < kWidth; ++k, place += stride) {
           // Or the compiler keeps a pointer for each channel, and spills them.
           asm("" : "+r"(place));
-          if (k % 2 == 0) prefetch(place, 2 * kStreamAhead);
-          store_first(place, values[k], room);
+          if constexpr (kStreams) {
+            stream(place, values[k]);
+          } else {
+            if (k % 2 == 0) prefetch(place, 2 * kStreamAhead);
+            store_first(place, values[k], room);
+          }
         }
       };
       for (int64_t c = 0; c < channels - kWidth; c += kWidth) copy_channels(c);
@@ -117,6 +121,16 @@ constexpr int64_t kStageBytes = 32 << 10, kLeastBurstBytes = 4 << 10;
 template <class T>
 void group_sheet(const StackGroupPoints& params, const Sheet<const T>& sheet, T* y, bool streams) {
   const int64_t row_size = params.channels * params.samples, width = sheet.samples.size();
+  // Vectors that are whole cache lines need no stage.
+  if constexpr (kLanes * sizeof(T) == kCacheLine) {
+    const bool fills_lines =
+        params.samples % kLanes == 0 && reinterpret_cast<uintptr_t>(y) % kCacheLine == 0;
+    if (streams && fills_lines && params.channels >= 3) {
+      const auto group = params.channels == 3 ? group_rows<3, T, true> : group_rows<0, T, true>;
+      return group({sheet.points, sheet.rows.size(), params.channels, width,
+                    y + sheet.rows.begin * row_size, params.samples});
+    }
+  }
   const int64_t burst_rows =
       streams ? ceil_div(kLeastBurstBytes, row_size * sizeof(T)) : sheet.rows.size();
   const auto group = grouper_for<T>(params);
