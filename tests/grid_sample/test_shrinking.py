@@ -22,6 +22,7 @@ from tests.support import assert_close, normal, on_each_instruction_set, uniform
         ((60, 3, 201, 213), (97, 101), "nearest", False, 0.01),
         ((60, 3, 201, 213), (97, 101), "nearest", True, 0.01),
         ((9000, 5, 9, 11), (4, 5), "bilinear", False, 0.01),
+        ((4100, 16, 7, 7), (1, 3), "bilinear", False, 0.01),
         ((12, 5, 41, 43, 37), (20, 21, 18), "bilinear", False, 0.01),
     ],
 )

@@ -15,8 +15,12 @@ template <class S>
 bool reads_from_memory(const GridSample& params) {
   const int64_t bytes = params.x_bytes();
   if (!overflows_caches(bytes)) return false;
-  const double share = std::pow(std::fmin(reads_per_pixel<S>(params), 1), 1 - 1.0 / S::kAxes);
-  return overflows_caches(static_cast<int64_t>(share * bytes));
+  const double share = std::pow(reads_per_pixel<S>(params), 1 - 1.0 / S::kAxes);
+  // A cache line holds several lines of a narrow image.
+  const int64_t line_bytes =
+      params.sizes[0] * (params.x_channel_last ? params.channels : 1) * size_of(params.x.dtype);
+  const double neighbours = std::fmax(1.0 * kCacheLine / line_bytes, 1);
+  return overflows_caches(static_cast<int64_t>(std::fmin(share * neighbours, 1) * bytes));
 }
 
 // Whether the grid shrinks such an x, or reads it here and there.
