@@ -73,13 +73,8 @@ void write_lines(Lines<const float> from, Lines<To> to, int64_t lines, int64_t l
   if (!streams || length < kShortestStream) {
     return copy_lines(from, to, lines, length, may_overwrite_gaps);
   }
-  for (int64_t line = 0; line < lines; ++line) {
-    if constexpr (std::is_same_v<To, float>) {
-      stream_bytes(to[line], from[line], length * sizeof(float));
-    } else {
-      stream_changed(to[line], from[line], length, [](Floats same) { return same; });
-    }
-  }
+  for (int64_t line = 0; line < lines; ++line)
+    stream_changed(to[line], from[line], length, [](Floats same) { return same; });
 }
 
 // Transposes have too many lines in flight for the hardware to prefetch them, so each piece asks

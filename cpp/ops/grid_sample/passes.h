@@ -56,6 +56,9 @@ enum class Order { kTiles, kPiped, kPipedInColumns };
 template <class S, class T, bool kIsSingle = false, Order kOrder = Order::kTiles>
 struct Pass {
   static constexpr bool kIsOnePlane = kIsSingle, kIsPiped = kOrder != Order::kTiles;
+  static constexpr bool kIsInColumns = kOrder == Order::kPipedInColumns;
+  // Half types go through a stage, and the test slows nearest points in the caches by a twentieth.
+  static constexpr bool kMayStream = std::is_same_v<T, float> && (S::kWidth > 1 || kIsInColumns);
 
   const T* planes;
   int64_t plane_stride;
@@ -69,14 +72,11 @@ struct Pass {
 
   JAX_CANN_INLINE void ask_for_later_values(const float* place) const {
     // The hardware keeps up with one plane that is met in order.
-    if constexpr (!kIsSingle || kOrder == Order::kPipedInColumns)
-      prefetch(place, kIsPiped ? y_ahead : kStreamAhead);
+    if constexpr (!kIsSingle || kIsInColumns) prefetch(place, kIsPiped ? y_ahead : kStreamAhead);
   }
 
   JAX_CANN_INLINE void put(float* place, Floats values) const {
-    // From a half type, values go to a stage.
-    if (std::is_same_v<T, float> && __builtin_expect(y.streams, false))
-      return stream(place, values);
+    if (kMayStream && __builtin_expect(y.streams, false)) return stream(place, values);
     ask_for_later_values(place);
     store(place, values);
   }

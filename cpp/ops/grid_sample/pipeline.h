@@ -10,8 +10,15 @@ namespace jax_cann::JAX_CANN_ISA {
 
 constexpr int64_t kPipelineGroups = 16, kPipelinePoints = kPipelineGroups * kLanes;
 
-// Calls `plan(point, slot)` for each group of the course, and later `use(first, to_later, slot)`.
-// `first` is the group's first point, and `to_later` leads to results that are worth asking for.
+struct Step {
+  int64_t group;
+  int64_t first;     // its first point
+  int64_t to_later;  // from there to results that are worth asking for
+};
+
+// Calls `plan(point, slot)` for each group of the course, and later `use(step, slot)`. One more
+// level of lambdas inside those makes GCC keep their captures in memory, which costs a third on
+// AVX2.
 template <class S, class Slot, class Course, class Plan, class Use>
 JAX_CANN_INLINE void pipeline(const float* coordinates, const Course& course, Plan plan, Use use) {
   static_assert(kGridAhead<S> <= kGuessedPoints);
@@ -32,11 +39,11 @@ JAX_CANN_INLINE void pipeline(const float* coordinates, const Course& course, Pl
   int64_t group = 0;
   for (; group + kPipelineGroups < last; ++group) {
     Slot* const slot = slot_of(group);
-    use(course.first_of(group), distance(group, kStreamAhead), *slot);
+    use(Step{group, course.first_of(group), distance(group, kStreamAhead)}, *slot);
     plan_at(group + kPipelineGroups, course.first_of(group + kPipelineGroups), slot);
   }
   for (; group <= last; ++group) {
-    use(course.exact_first_of(group), distance(group, kStreamAhead), *slot_of(group));
+    use(Step{group, course.exact_first_of(group), distance(group, kStreamAhead)}, *slot_of(group));
     if (group + kPipelineGroups == last) plan_at(last, course.exact_first_of(last), slot_of(group));
   }
 }

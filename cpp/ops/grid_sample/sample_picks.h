@@ -42,7 +42,7 @@ class NearestTile {
   JAX_CANN_INLINE void add(const Job<S>& job, Range channels) const {
     const Region part = {channels, points_};
     alignas(Floats) float stage[kPlanesInOnlyPass<S> * S::kTilePoints];
-    const View out = planes_to_put(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
+    const View out = planes_of(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
     with_pass(job, grid_, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       const auto corner_of = [&](int64_t group) -> const Ints& {
         return picks_.groups()[group].pixel;

@@ -20,29 +20,45 @@ constexpr bool has_whole_boxes(Padding padding) {
   return S::kWidth == 1 || padding != Padding::kWrap;
 }
 
+// Down a column of an upright grid a lane stays on one line of x, so the few lanes that ask for
+// later taps would leave out the other lines. Here all take turns.
+template <class P>
+JAX_CANN_INLINE void ask_in_turn(const P& pass, const Ints& corner, uint64_t group, int64_t ahead) {
+  constexpr int kTurns = ColumnCourse::kMostLines;
+  const uint64_t turn = group * kLanes / ColumnCourse::kColumnWidth % least(kTurns, kLanes);
+  const auto* const pixels = reinterpret_cast<const uint32_t*>(&corner) + turn;
+  for (int64_t c = 0; c < (P::kIsOnePlane ? 1 : pass.channels); ++c, ahead += pass.plane_stride) {
+    JAX_CANN_UNROLL
+    for (int lane = 0; lane < kLanes; lane += kTurns)
+      prefetch<Cache::kSecond>(pass.planes, ahead + pixels[lane]);
+  }
+}
+
 // Each of these loops returns false if some value must be made again.
 template <Padding kPadding, class S, class P, class Course>
 __attribute__((noinline)) bool pipe_planes(const Planner<S>& planner, const P& given,
                                            const Course& course) {
   P pass = given;
   const Axes<S> axes = padded<kPadding>(planner.axes());
+  const int64_t ahead = planner.ahead();
   Floats total = {};
   if constexpr (S::kWidth == 1) {
-    const int64_t ahead = planner.ahead();
     pipeline<S, Pick>(
         pass.coordinates, course,
         [&](auto& point, Pick& group) JAX_CANN_INLINE_LAMBDA { find_pick<S>(axes, point, group); },
-        [&](int64_t first, int64_t to_later, const Pick& group) JAX_CANN_INLINE_LAMBDA {
-          pass.y_ahead = to_later;
-          sample_pick<false>(group, pass, first, ahead);
+        [&](Step step, const Pick& group) JAX_CANN_INLINE_LAMBDA {
+          pass.y_ahead = step.to_later;
+          if constexpr (P::kIsInColumns) ask_in_turn(pass, group.pixel, step.group, ahead);
+          sample_pick<false>(group, pass, step.first, ahead);
         });
   } else {
     pipeline<S, Box<S>>(
         pass.coordinates, course,
         [&](auto& point, Box<S>& box) JAX_CANN_INLINE_LAMBDA { find_box<S>(axes, point, box); },
-        [&](int64_t first, int64_t to_later, const Box<S>& box) JAX_CANN_INLINE_LAMBDA {
-          pass.y_ahead = to_later;
-          sample_box(planner, box, pass, first, total);
+        [&](Step step, const Box<S>& box) JAX_CANN_INLINE_LAMBDA {
+          pass.y_ahead = step.to_later;
+          if constexpr (P::kIsInColumns) ask_in_turn(pass, box.corner, step.group, ahead);
+          sample_box(planner, box, pass, step.first, total);
         });
   }
   return !has_nan(total);
@@ -73,7 +89,8 @@ __attribute__((noinline)) bool pipe_narrow_rows(const Job<S>& job, const float* 
         can_read &= taps.can_read(corner);
         taps.find_offsets(corner, slot.offsets);
       },
-      [&](int64_t first, int64_t, const Slot& slot) JAX_CANN_INLINE_LAMBDA {
+      [&](Step step, const Slot& slot) JAX_CANN_INLINE_LAMBDA {
+        const int64_t first = step.first;
         if (__builtin_expect(!can_read, false)) return;
         taps.prefetch_ahead(slot.offsets);
         float* const out = y.data + first * y.stride;
@@ -152,7 +169,7 @@ Range sample_pipelined(const Job<S>& job, Range run) {
   const bool is_stack = run.end > job.params.points;
   const bool has_planes = job.x.is_planar();
   if (is_stack || may_have_patches(job) || !can_pipe(job)) return run;
-  if (job.y.streams && !streams_whole_lines(job.y, run)) return run;
+  if (job.y.streams && (S::kWidth == 1 || !streams_whole_lines(job.y, run))) return run;
   const auto coordinates = [&](int64_t point) {
     return static_cast<const float*>(grid_from<S>(job.params, job.entry, point).data);
   };

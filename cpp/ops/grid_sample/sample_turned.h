@@ -19,8 +19,9 @@ constexpr int64_t kWidestTurned = 1 << 16;
 // Never depends on the run, because patches give other bits than boxes.
 template <class S>
 bool is_turned(const Job<S>& job) {
-  // Flatter groups may have patches.
-  constexpr float kLeastDescent = 0.25f;
+  // In lines of x for each point. Flatter groups have patches, or cross few lines. Where the grid
+  // shrinks x by more, its lines share few cache lines.
+  const float least_descent = may_have_patches(job) ? 0.25f : 0.5f, most_descent = 3;
   constexpr int64_t kCachedImageBytes = 1'500'000;
   const GridSample& params = job.params;
   const int64_t width = params.line_points;
@@ -37,7 +38,7 @@ bool is_turned(const Job<S>& job) {
   // Straight down lines of a round length, every tap falls in the same sets of a cache.
   const bool has_conflicts =
       params.channels > 1 && params.sizes[0] % 512 == 0 && pace(1) > 4 * pace(0);
-  return pace(1) > kLeastDescent && !has_conflicts;
+  return pace(1) > least_descent && pace(1) < most_descent && !has_conflicts;
 }
 
 // Samples the same share of the entry as `run` is of its points. `in_tiles(job, points)` gets the
