@@ -35,10 +35,11 @@ bool is_turned(const Job<S>& job) {
   const auto pace = [&](int axis) {
     return std::abs(pace_of<S>(params, job.planner.axes(), job.entry, axis, 1));
   };
+  const float descent = pace(1);
   // Straight down lines of a round length, every tap falls in the same sets of a cache.
   const bool has_conflicts =
-      params.channels > 1 && params.sizes[0] % 512 == 0 && pace(1) > 4 * pace(0);
-  return pace(1) > least_descent && pace(1) < most_descent && !has_conflicts;
+      params.channels > 1 && params.sizes[0] % 512 == 0 && descent > 4 * pace(0);
+  return descent > least_descent && descent < most_descent && !has_conflicts;
 }
 
 // Samples the same share of the entry as `run` is of its points. `in_tiles(job, points)` gets the
