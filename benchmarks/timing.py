@@ -32,7 +32,7 @@ def check_agreement(case: Case) -> None:
                 raise ValueError(f"{case.name} ({case.direction}): {name} disagrees with {first}")
 
 
-def _one_turn(run: Callable[[], Any]) -> float:
+def one_turn(run: Callable[[], Any]) -> float:
     """The median time of a call. A first call warms the caches, unless it fills the turn."""
     time.sleep(_PAUSE_SECONDS)
     times: list[float] = []
@@ -48,5 +48,5 @@ def measure(case: Case, rounds: int) -> dict[str, float]:
     turns: dict[str, list[float]] = {name: [] for name in case.contenders}
     for _ in range(rounds):
         for name, contender in case.contenders.items():
-            turns[name].append(_one_turn(contender.run))
+            turns[name].append(one_turn(contender.run))
     return {name: statistics.median(times) for name, times in turns.items()}

@@ -15,7 +15,7 @@ from jax_cann._ops.ger import ger
 from jax_cann._ops.grid_sample import grid_sample
 from jax_cann._ops.stack_group_points import stack_group_points
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
 
 __all__ = [
     "TargetFallbackWarning",

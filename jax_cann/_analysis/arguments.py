@@ -11,13 +11,15 @@ import numpy as np
 _ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
 
 
-def _as_pytree(fn: Callable[..., Any]) -> Any:
+def as_pytree(fn: Callable[..., Any]) -> Any:
     """Exposes the state that a bound method or a partial carries."""
+    if not callable(fn):
+        raise TypeError(f"fn must be a function or a model, got {type(fn).__name__}")
     if inspect.ismethod(fn):
         return jax.tree_util.Partial(fn.__func__, fn.__self__)
     if type(fn) is functools.partial:
         return jax.tree_util.Partial(
-            lambda f, *a, **k: f(*a, **k), _as_pytree(fn.func), *fn.args, **fn.keywords
+            lambda f, *a, **k: f(*a, **k), as_pytree(fn.func), *fn.args, **fn.keywords
         )
     return fn
 
@@ -43,9 +45,7 @@ def on_a_copy(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[...
     Each call rebuilds `fn` and `args`, so a Flax NNX model draws its random numbers from a copy
     of its state.
     """
-    if not callable(fn):
-        raise TypeError(f"fn must be a function or a model, got {type(fn).__name__}")
-    rebuild, arrays = split_arrays((_as_pytree(fn), args))
+    rebuild, arrays = split_arrays((as_pytree(fn), args))
 
     def of_arrays(*values: Any) -> Any:
         function, arguments = rebuild(values)

@@ -21,10 +21,8 @@ class Settings:
     lowering: str | None = None
     precision_mode: str = PRECISION_MODES[0]
     strict: bool = False
-    # While `explain` traces, calls describe themselves and are not routed.
+    # While `explain` or the ONNX export traces, calls describe themselves and are not routed.
     explaining: bool = False
-    # jax2onnx patches jax.numpy while it traces. This keeps those traces apart in jit's caches.
-    exporting: bool = False
 
 
 # Thread-local, and part of the key of jit's caches.

@@ -108,6 +108,13 @@ def _available(call: Call, lowering: str) -> str:
     return "jax"
 
 
+def report_fallback(request: Request, message: str) -> None:
+    site = request.site
+    if request.settings.strict:
+        raise messages.UnsupportedOnTargetError(f"{message} ({site.file}:{site.line})")
+    messages.warn_once_at(site, message, messages.TargetFallbackWarning)
+
+
 def announce(request: Request, direction: str) -> Routing:
     """Routes a call, and warns or raises if it misses the AI Core."""
     call, settings = request.call, request.settings
@@ -120,11 +127,7 @@ def announce(request: Request, direction: str) -> Routing:
             f"{subject} {fate} {request.target.name}: {routing.reason}."
             f" The way out: {way_out(*question)}."
         )
-        if settings.strict:
-            raise messages.UnsupportedOnTargetError(
-                f"{message} ({request.site.file}:{request.site.line})"
-            )
-        messages.warn_once_at(request.site, message, messages.TargetFallbackWarning)
+        report_fallback(request, message)
     return routing
 
 

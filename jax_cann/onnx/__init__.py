@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 __all__ = ["export"]
 
+_EXTRA = ("onnx", "onnx_ir", "onnxscript", "onnxruntime")
+
 
 def export(
     fn: Callable[..., Any],
@@ -18,24 +20,28 @@ def export(
     target: str | Target | None = None,
     opset: int = 18,
     dynamic_batch: bool = False,
+    dialect: str = "onnx",
+    verify: bool = True,
 ) -> "ModelProto":
-    """Converts a whole function or Flax model with jax2onnx, and checks the result.
+    """Converts a whole function or model to ONNX, and verifies the result against JAX.
 
-    `grid_sample` becomes one GridSample node. Grouping, zero-filled glimpses, `ger` and
-    `affine_grid` become standard nodes. What has no ONNX form raises a ValueError that gives the
-    way out. Given real arrays, it also runs the model in onnxruntime and warns if that disagrees
-    with JAX. It needs the extra `onnx`, and no other thread may use JAX meanwhile.
+    What cannot be converted, a model in training mode and a result that differs from JAX's each
+    raise a ValueError that gives the line and the way out. A node that ATC would not take warns,
+    or raises under `use_target(..., strict=True)`. It needs the extra `onnx`.
 
     Args:
-        fn: a function, or a Flax NNX model. The arrays that it holds become the model's weights.
+        fn: a function, or a model that can be called. The arrays that it holds become weights.
         args: pytrees. Arrays and `jax.ShapeDtypeStruct`s become the inputs `input_0`, `input_1`
             and so on, in order. Flax NNX models among them become weights. The rest is static.
-        target: a chip. Each call that would miss its AI Core warns, or raises under
-            `use_target(..., strict=True)`. The model is the same. None takes the context's.
-        opset: Huawei's converters take 16 to 18, and a higher one warns. A 3-D `grid_sample`
-            raises it to 20.
+        target: a chip. Each sampling node that would miss its AI Core warns, or raises under a
+            strict context. The model is the same. None takes the context's.
+        opset: ATC takes 16 to 18, and a higher one warns.
         dynamic_batch: makes the first axis of the first input symbolic, and that of every other
             input where it has the same size.
+        dialect: "onnx" runs anywhere, and a 3-D `grid_sample` raises its opset to 20. "atc"
+            writes ATC's own GridSampleV2 and GridSample3D nodes, which only ATC reads.
+        verify: whether to run the model in onnxruntime, on `args` and on random inputs. Turn it
+            off only for a model that is too large to run twice.
 
     Returns:
         An `onnx.ModelProto`, whose outputs `output_0`, ... are the arrays that `fn` returns.
@@ -45,18 +51,12 @@ def export(
     >>> [node.op_type for node in jax_cann.onnx.export(jax_cann.grid_sample, x, grid).graph.node]
     ['GridSample']
     """
-    if importlib.util.find_spec("jax2onnx") is None:
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
         raise ModuleNotFoundError(
-            "jax_cann.onnx.export needs jax2onnx: in jax-cann's folder, run pip install '.[onnx]'",
-            name="jax2onnx",
+            f"jax_cann.onnx.export needs {', '.join(missing)}: in jax-cann's folder, run pip"
+            " install '.[onnx]'",
+            name=missing[0],
         )
-    try:
-        from jax_cann.onnx._convert import convert
-    except ImportError as error:
-        error.add_note(
-            "jax_cann.onnx.export needs a Flax and a jax2onnx that work with this JAX: in "
-            "jax-cann's folder, pip install '.[onnx]' picks versions that do"
-        )
-        raise
+    from jax_cann.onnx import _export
 
-    return convert(fn, args, target, opset, dynamic_batch)
+    return _export.export(fn, args, target, opset, dynamic_batch, dialect, verify)

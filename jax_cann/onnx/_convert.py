@@ -1,116 +1,232 @@
-"""Traces a function once to vet it, and again inside jax2onnx."""
+"""Walks a jaxpr, and hands each equation to its rule."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-import flax
 import jax
-import jax2onnx
 import numpy as np
-import onnx
-from flax import nnx
-from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
-from jax.interpreters import partial_eval
+from jax.extend.core import InconclusiveDimensionOperation, JaxprEqn, Literal
 
-from jax_cann import targets
-from jax_cann._analysis.arguments import arrays_in, on_a_copy, split_arrays
-from jax_cann._core import checks, context, messages
-from jax_cann.onnx import _nodes, _repairs, _trial, _vetting
+from jax_cann.onnx._fold import Folder
+from jax_cann.onnx._graph.arrays import Arrays
+from jax_cann.onnx._graph.tensor import Tensor
+from jax_cann.onnx._tracing import jaxprs
+from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, SEVERAL_DEVICES, Origin, Refusal, origin_of
 
-_FIRST_OPSET, _LAST_OPSET_OF_THE_CHIPS, _OPSET_FOR_3D = 16, 18, 20
-
-_nodes.register()
-_repairs.use_public_jax_names()
-
-
-def _of_inputs(fn: Callable[..., Any], args: Sequence[Any]) -> tuple[Callable[..., Any], list[Any]]:
-    """A function of the model's inputs alone, and those."""
-    rebuild, inputs = split_arrays(args, is_leaf=lambda leaf: isinstance(leaf, nnx.Module))
-
-    def function(*values: jax.Array) -> list[jax.Array]:
-        of_arrays, arrays = on_a_copy(fn, rebuild(values))
-        return arrays_in(of_arrays(*arrays))
-
-    return function, inputs
+# rule(graph, *operands, **params), by the name of its primitive. It returns one tensor or a list.
+RULES: dict[str, Callable[..., Any]] = {}
+# These parameters say how or where to compute, and not what.
+_HINTS = frozenset(
+    {"accuracy", "precision", "weak_type", "sharding", "out_sharding", "unroll"}
+    | {"indices_are_sorted", "unique_indices", "is_stable"}
+)
+_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]))
+# An equation's place in the program: its index and those of the calls and iterations around it.
+Place = tuple[Any, ...]
 
 
-def _live_part(function: Callable[..., Any], inputs: Sequence[Any]) -> ClosedJaxpr:
-    """Without what no output needs, such as the keys that a model draws even for evaluation."""
-    traced = jax.make_jaxpr(function)(*inputs)
-    outputs = [True] * len(traced.out_avals)
-    jaxpr, is_used, _ = partial_eval.dce_jaxpr_consts(
-        traced.jaxpr, outputs, [False] * len(traced.consts) + [True] * len(inputs)
-    )
-    return ClosedJaxpr(jaxpr, [c for c, used in zip(traced.consts, is_used, strict=True) if used])
+def rule(*primitives: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers a rule. It gets the parameters that it names, and any other one is refused."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        RULES.update(dict.fromkeys(primitives, function))
+        return function
+
+    return register
 
 
-def _specs(inputs: Sequence[Any], dynamic_batch: bool) -> list[jax.ShapeDtypeStruct]:
-    shapes = [tuple(array.shape) for array in inputs]
-    if dynamic_batch:
-        if not shapes or not shapes[0]:
-            raise ValueError("dynamic_batch needs a first array in args that has a batch axis")
-        batch = jax.export.symbolic_shape("batch")
-        shapes = [(*batch, *s[1:]) if s[:1] == shapes[0][:1] else s for s in shapes]
-    dtypes = [jax.dtypes.canonicalize_dtype(x.dtype, allow_extended_dtype=True) for x in inputs]
-    return list(map(jax.ShapeDtypeStruct, shapes, dtypes))
+def in_jax(*primitives: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Registers a JAX function of simpler primitives as a rule."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def inlined(graph: "Graph", *operands: Tensor, **params: Any) -> list[Tensor]:
+            return graph.inline(functools.partial(function, **params), *operands)
+
+        rule(*primitives)(inlined)
+        return function
+
+    return register
 
 
-def _checked_opset(value: Any) -> int:
-    opset, last = checks.count("opset", value), onnx.defs.onnx_opset_version()
-    if not _FIRST_OPSET <= opset <= last:
-        raise ValueError(
-            f"opset must be from {_FIRST_OPSET}, the first with GridSample, to {last}, got {opset}"
+@functools.cache
+def _keywords(function: Callable[..., Any]) -> frozenset[str] | None:
+    """None for a rule that takes them all."""
+    parameters = inspect.signature(function).parameters.values()
+    if any(p.kind == p.VAR_KEYWORD for p in parameters):
+        return None
+    return frozenset(p.name for p in parameters if p.kind == p.KEYWORD_ONLY)
+
+
+def _params_for(function: Callable[..., Any], params: Mapping[str, Any]) -> Mapping[str, Any]:
+    known = _keywords(function)
+    if known is None:
+        return params
+    for name, value in params.items():
+        if name not in known and name not in _HINTS and value is not None:
+            raise Refusal(f"the option {name}={value!r}", "leave it out")
+    return {name: value for name, value in params.items() if name in known}
+
+
+def check_dtype(dtype: Any) -> None:
+    if dtype in _DTYPES:
+        return
+    if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
+        raise Refusal("a PRNG key", "an exported model draws nothing, so leave the key out")
+    if jax.dtypes.issubdtype(dtype, np.complexfloating):
+        raise Refusal(
+            "a complex input or output", "pass its real and imaginary parts as two arrays"
         )
-    return opset
+    wanted = "int8 or int32" if jax.dtypes.issubdtype(dtype, np.integer) else "float32 or float16"
+    raise Refusal(str(dtype), f"cast the inputs and weights to {wanted}")
 
 
-def _settled_opset(asked: int, has_3d: bool) -> int:
-    opset = max(asked, _OPSET_FOR_3D) if has_3d else asked
-    if opset > _LAST_OPSET_OF_THE_CHIPS:
-        cause = f"a 3-D grid_sample needs opset {_OPSET_FOR_3D}, so " if has_3d else ""
-        message = (
-            f"{cause}the model has opset {opset}. Huawei's converters take {_FIRST_OPSET} to"
-            f" {_LAST_OPSET_OF_THE_CHIPS}, and may refuse it."
-        )
-        messages.warn_at(messages.call_site(), message, UserWarning)
-    return opset
+def _word(text: str) -> str:
+    """ATC's options and files give a meaning to colons, semicolons and spaces."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "_", text).strip("_")
 
 
-def convert(
-    fn: Callable[..., Any],
-    args: Sequence[Any],
-    target: str | targets.Target | None,
-    opset: Any,
-    dynamic_batch: Any,
-) -> onnx.ModelProto:
-    opset = _checked_opset(opset)
-    function, inputs = _of_inputs(fn, args)
-    dynamic_batch = checks.flag("dynamic_batch", dynamic_batch)
-    # As under `explain`, calls keep their dtypes: the converters set the precision themselves.
-    with context.changed(target=None if target is None else targets.get(target), explaining=True):
-        try:
-            live = _live_part(function, _specs(inputs, dynamic_batch))
-        except flax.errors.TraceContextError as error:
+class Graph(Arrays):
+    equation: JaxprEqn  # the one being converted
+
+    def __init__(self, opset: int, origin: Origin, weight_names: Mapping[int, str]) -> None:
+        super().__init__(opset)
+        self.origin = origin
+        self.place: Place | None = ()
+        # Of the user's equations, for verification.
+        self.results: dict[Place, Sequence[Tensor | None]] = {}
+        self.is_in_rule = False
+        self._weight_names = weight_names
+        self._folder = Folder()
+        self._origins: dict[tuple[JaxprEqn, Origin], Origin] = {}
+
+    def call(self, jaxpr: Any, arguments: Sequence[Tensor], step: Any = None) -> list[Tensor]:
+        """Converts a jaxpr in place. `step` tells the calls of one equation apart."""
+        jaxpr, consts = jaxprs.opened(jaxpr)
+        values = dict(zip(jaxpr.invars, arguments, strict=True))
+        values.update(zip(jaxpr.constvars, map(self._weight, consts), strict=True))
+
+        def read(atom: Any) -> Tensor:
+            if isinstance(atom, Literal):
+                return Tensor.constant(atom.val, atom.aval.dtype)
+            return values[atom]
+
+        outer = self.place, self.origin, self.scope, self.site
+        folded: set[JaxprEqn] = set()
+        for index, equation in enumerate(jaxpr.eqns):
+            self.place = None if outer[0] is None else (*outer[0], step, index)
+            if equation not in folded:
+                operands = [read(atom) for atom in equation.invars]
+                if self._folder.takes(equation, operands):
+                    folded |= self._folder.fold(jaxpr, index, values, folded)
+                else:
+                    results = self._convert(equation, operands, outer[1])
+                    values.update(zip(equation.outvars, results, strict=True))
+            if self.place is not None:
+                self.results[self.place] = [values.get(var) for var in equation.outvars]
+        self.place, self.origin, self.scope, self.site = outer
+        return [read(atom) for atom in jaxpr.outvars]
+
+    def inline(self, function: Callable[..., Any], *operands: Tensor) -> list[Tensor]:
+        """Converts a JAX function of ours, on behalf of the current equation."""
+        specs = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in operands]
+        # A rule may have widened to int64 where the user has no x64.
+        is_wide = any(x.dtype.itemsize == 8 for x in operands)
+        with jaxprs.default_promotion(), jax.enable_x64(is_wide):
+            traced = jaxprs.live(function, *specs)
+        was_in_rule, self.is_in_rule = self.is_in_rule, True
+        with self.unseen(), jax.enable_x64(is_wide):
+            results = self.call(traced, operands)
+        self.is_in_rule = was_in_rule
+        return results
+
+    def subgraph(self, types: Any, body: Any) -> Any:
+        with self.unseen():
+            return super().subgraph(types, body)
+
+    @contextlib.contextmanager
+    def unseen(self) -> Iterator[None]:
+        """Verification does not look at what is converted within."""
+        place, self.place = self.place, None
+        yield
+        self.place = place
+
+    def expect_below(self, index: Tensor, limit: Any) -> None:
+        """Notes what these integers count or index, so that verification can draw likely ones."""
+        if not isinstance(index.data, np.ndarray):
+            index.data.meta.setdefault("limits", []).append(limit)
+
+    def _weight(self, array: Any) -> Tensor:
+        if jax.dtypes.issubdtype(array.dtype, jax.dtypes.extended):
             raise ValueError(
-                "fn changes the state of a Flax model in its closure, as drawing a key does: pass"
-                " the model as fn or in args, so that a copy of it is traced"
-            ) from error
-        _vetting.vet(live)
-        opset = _settled_opset(opset, _vetting.samples_in_3d(live))
-        is_double = any(aval.dtype == np.float64 for aval in (*live.in_avals, *live.out_avals))
-        # jax2onnx would otherwise switch x64 for the whole process, and may not switch it back.
-        with context.changed(exporting=True), jax.enable_x64(is_double):
-            draft = jax2onnx.to_onnx(
-                lambda *values: jaxpr_as_fun(_live_part(function, values))(*values),
-                _specs(inputs, dynamic_batch),
-                model_name=getattr(fn, "__name__", type(fn).__name__),
-                opset=opset,
-                enable_double_precision=is_double,
-                return_mode="ir",
+                "a PRNG key cannot be exported to ONNX: an exported model draws nothing, so keep"
+                " the key out of the state of loops"
             )
-    model = _repairs.finished(draft, live.out_avals)
-    onnx.checker.check_model(model, full_check=True)
-    has_values = not any(isinstance(array, jax.ShapeDtypeStruct) for array in inputs)
-    if has_values and (complaint := _trial.complaint(model, function, inputs)):
-        messages.warn_at(messages.call_site(), complaint, UserWarning)
-    return model
+        return Tensor.constant(array, name=_word(self._weight_names.get(id(array), "")))
+
+    def _convert(
+        self, equation: JaxprEqn, operands: list[Tensor], outer: Origin
+    ) -> Sequence[Tensor]:
+        if self.is_in_rule:
+            return self._apply(equation, operands)
+        if (equation, outer) not in self._origins:
+            self._origins[equation, outer] = origin_of(equation, outer)
+        self.origin = origin = self._origins[equation, outer]
+        layers = origin.scopes or [x.name.rpartition(".")[0] for x in operands if x.name][:1]
+        words = map(_word, (*layers, f"{Path(origin.site.file).name}_{origin.site.line}"))
+        self.scope, self.site = "/".join(filter(None, words)), origin.site
+        try:
+            return self._apply(equation, operands)
+        except Refusal as refusal:
+            raise refusal.at(equation, origin) from None
+        except InconclusiveDimensionOperation as error:
+            raise DYNAMIC_BATCH().at(equation, origin) from error
+
+    def _apply(self, equation: JaxprEqn, operands: list[Tensor]) -> Sequence[Tensor]:
+        name, wanted = equation.primitive.name, [var.aval for var in equation.outvars]
+        if name in jaxprs.DEBUGGING:
+            return []
+        if name not in RULES and (call := jaxprs.callee(equation, operands)):
+            return self.call(*call)
+        if name not in RULES:
+            raise _unknown(name)
+        # Weights of any dtype may be rearranged and cast, since that writes no node.
+        is_free = self._folder.is_view(equation) and all(x.is_constant for x in operands)
+        if name != "jit" and not is_free:
+            for typed in (*operands, *wanted):
+                check_dtype(typed.dtype)
+        if wanted and all(0 in aval.shape for aval in wanted):
+            return [self.full(0, aval.dtype, aval.shape) for aval in wanted]
+        self.equation = equation
+        results = RULES[name](self, *operands, **_params_for(RULES[name], equation.params))
+        results = [results] if isinstance(results, Tensor) else results
+        for result, aval in zip(results, wanted, strict=True):
+            if (result.shape, result.dtype) != (aval.shape, aval.dtype):
+                raise Refusal(
+                    f"this call, for which our rule gives {result.dtype}{list(result.shape)} and"
+                    f" JAX {aval.str_short()},",
+                    "write it another way, and please report this fault of jax-cann's",
+                )
+        return [_with_shape(*pair) for pair in zip(results, wanted, strict=True)]
+
+
+def _with_shape(result: Tensor, aval: Any) -> Tensor:
+    """JAX's sizes are plain integers, where a rule's may be NumPy's."""
+    return dataclasses.replace(result, shape=aval.shape)
+
+
+def _unknown(name: str) -> Refusal:
+    if name.endswith("_callback") or name in ("ffi_call", "pallas_call"):
+        return Refusal("code outside JAX's own operations", "write it with jax.numpy or jax.lax")
+    if name in ("shard_map", "xla_pmap", "psum_invariant", "all_gather", "axis_index"):
+        return SEVERAL_DEVICES()
+    return Refusal(
+        f"{name}, for which jax-cann has no rule,",
+        "write it with other operations, or compute it outside fn and pass the result in",
+    )

@@ -23,6 +23,7 @@ class Call:
     interpolation_mode: str = "bilinear"
     padding_mode: str = "zeros"
     channel_last: bool = True
+    scheduler_mode: int = 1
 
     noise: str = "zero"
     uniform_noise: bool = False

@@ -127,5 +127,6 @@ def grid_sample(
         interpolation_mode=spec.interpolation_mode,
         padding_mode=spec.padding_mode,
         channel_last=channel_last,
+        scheduler_mode=int(scheduler_mode),
     )
     return _grid_sample(image, points, spec, select(call, lowering, target))

@@ -60,7 +60,7 @@ def _reflect(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     return jnp.where(pixel > low + span, 2 * (low + span) - pixel, pixel)
 
 
-def _position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
+def position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     """The pixel that a coordinate stands for. It fits an int32, with room for the taps."""
     pixel, last = _to_pixel(coordinate, size, spec), _last_pixel(size)
     if spec.padding_mode == "zeros":
@@ -83,7 +83,7 @@ def _position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
 def positions(grid: jax.Array, spec: Spec) -> list[jax.Array]:
     """Along each of the image's axes, outermost first, for the flattened points."""
     points = grid.reshape(math.prod(grid.shape[:-1]), grid.shape[-1])
-    return [_position(points[:, -1 - axis], size, spec) for axis, size in enumerate(spec.sizes)]
+    return [position(points[:, -1 - axis], size, spec) for axis, size in enumerate(spec.sizes)]
 
 
 def weights(pixel: jax.Array, spec: Spec) -> list[jax.Array]:

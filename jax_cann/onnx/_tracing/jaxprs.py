@@ -1,0 +1,122 @@
+"""Walking jaxprs, alike on every supported release of JAX."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, jaxprs_in_params
+from jax.interpreters import partial_eval
+
+# Primitives that only call a jaxpr, and the parameter that holds it.
+_CALLS = {
+    "jit": "jaxpr",
+    "remat2": "jaxpr",
+    "composite": "jaxpr",
+    "call": "call_jaxpr",
+    "closed_call": "call_jaxpr",
+    "eval_jaxpr": "call_jaxpr",
+    "custom_jvp_call": "call_jaxpr",
+    "custom_vjp_call": "call_jaxpr",
+    "custom_vmap_call": "call",
+}
+# They print, and compute nothing.
+DEBUGGING = ("debug_callback", "debug_print", "inspect_sharding", "dce_sink")
+
+
+def opened(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
+    """A closed or open jaxpr as an open one and its constants."""
+    return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", ())
+
+
+def equations(jaxpr: Any) -> Iterator[JaxprEqn]:
+    """Those of nested jaxprs too."""
+    for equation in opened(jaxpr)[0].eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+def avals(equation: JaxprEqn) -> list[Any]:
+    return [atom.aval for atom in (*equation.invars, *equation.outvars)]
+
+
+def callee(equation: JaxprEqn, operands: Sequence[Any]) -> tuple[Any, Sequence[Any]] | None:
+    """If all that an equation does is call a jaxpr: that jaxpr, and its arguments."""
+    name, params = equation.primitive.name, equation.params
+    if name in _CALLS:
+        return params[_CALLS[name]], operands
+    if name == "custom_linear_solve":
+        counts = params["const_lengths"]
+        start = counts.matvec + counts.vecmat
+        own = operands[start : start + counts.solve]
+        return params["jaxprs"].solve, [*own, *operands[sum(counts) :]]
+    if name == "shard_map":
+        inner = opened(params["jaxpr"])[0]
+        shards = [atom.aval.shape for atom in (*inner.invars, *inner.outvars)]
+        if shards == [aval.shape for aval in avals(equation)]:
+            return params["jaxpr"], operands
+    return None
+
+
+def scan_operands(operands: Sequence[Any], params: Any) -> list[list[Any]]:
+    """A scan's constants, carry and stacked inputs."""
+    if "ft_in" in params:  # since JAX 0.11
+        constants, carried, _ = map(len, params["ft_in"].unpack())
+    else:
+        constants, carried = params["num_consts"], params["num_carry"]
+    return split(operands, constants, carried)
+
+
+def split(items: Sequence[Any], first: int, second: int) -> list[list[Any]]:
+    return [list(items[:first]), list(items[first : first + second]), list(items[first + second :])]
+
+
+def bind(equation: JaxprEqn, operands: Sequence[Any], params: Any = None) -> Sequence[Any]:
+    """Runs or traces one equation in JAX."""
+    if equation.primitive.name in DEBUGGING:
+        return []
+    if call := callee(equation, operands):
+        return interpret(*call, lambda _, inner, values: bind(inner, values))
+    if equation.primitive.name == "pvary":  # its mesh is gone with the shard_map around it
+        return operands
+    results = equation.primitive.bind(*operands, **(equation.params if params is None else params))
+    return results if equation.primitive.multiple_results else [results]
+
+
+def read(values: dict[Any, Any], atom: Any) -> Any:
+    return atom.val if isinstance(atom, Literal) else values[atom]
+
+
+def interpret(
+    jaxpr: Any, arguments: Sequence[Any], apply: Callable[[int, JaxprEqn, list[Any]], Sequence[Any]]
+) -> list[Any]:
+    """`apply(index, equation, operands)` gives each equation's results."""
+    jaxpr, consts = opened(jaxpr)
+    values = dict(zip((*jaxpr.constvars, *jaxpr.invars), (*consts, *arguments), strict=True))
+    for index, equation in enumerate(jaxpr.eqns):
+        results = apply(index, equation, [read(values, atom) for atom in equation.invars])
+        values.update(zip(equation.outvars, results, strict=True))
+    return [read(values, atom) for atom in jaxpr.outvars]
+
+
+def pruned(traced: Any, is_wanted: Sequence[bool]) -> tuple[ClosedJaxpr, bool]:
+    """Only what the wanted results need, with every input kept; and whether they read any."""
+    keep = [False] * len(traced.consts) + [True] * len(traced.in_avals)
+    jaxpr, is_used, _ = partial_eval.dce_jaxpr_consts(traced.jaxpr, list(is_wanted), keep)
+    consts = [const for const, used in zip(traced.consts, is_used, strict=True) if used]
+    reads_input = any(partial_eval.dce_jaxpr_consts(traced.jaxpr, list(is_wanted))[2])
+    return ClosedJaxpr(jaxpr, consts), reads_input
+
+
+@contextlib.contextmanager
+def default_promotion() -> Iterator[None]:
+    """For tracing our own functions, whatever the user has set."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+def live(function: Callable[..., Any], *specs: Any) -> ClosedJaxpr:
+    """The jaxpr of a function, without what no result needs."""
+    traced = jax.make_jaxpr(function)(*specs)
+    return pruned(traced, [True] * len(traced.out_avals))[0]

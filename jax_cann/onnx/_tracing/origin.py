@@ -1,0 +1,63 @@
+"""Where in the user's program an equation comes from, and the errors that point there."""
+
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from jax.extend.core import JaxprEqn
+
+from jax_cann._core.messages import Site
+
+_LIBRARIES = ("jax", "jax_cann", "flax", "equinox", "haiku", "jaxtyping", "einops", "optax")
+_PLUMBING = ("contextlib.py", "functools.py")
+
+
+class Origin(NamedTuple):
+    site: Site
+    # The enclosing `jax.named_scope`s, which Linen and Haiku open for each module.
+    scopes: tuple[str, ...] = ()
+    # The libraries' functions between the user's line and the equation.
+    through: tuple[str, ...] = ()
+
+
+class Refusal(Exception):
+    """Raised where the cause is known, and turned into a ValueError where the line is."""
+
+    def __init__(self, what: str, way_out: str) -> None:
+        super().__init__(f"{what} cannot be exported to ONNX: {way_out}")
+
+    def at(self, equation: JaxprEqn, origin: Origin) -> ValueError:
+        site = origin.site
+        return ValueError(
+            f"{self} (the primitive {equation.primitive.name}, at {site.file}:{site.line})"
+        )
+
+
+SEVERAL_DEVICES = functools.partial(
+    Refusal, "a program for several devices", "export the function of one device"
+)
+DYNAMIC_BATCH = functools.partial(
+    Refusal, "this use of a dynamic batch", "export with dynamic_batch=False"
+)
+
+
+def origin_of(equation: JaxprEqn, outer: Origin) -> Origin:
+    """`outer` is that of the enclosing call, since a traceback ends at the nearest `jit`."""
+    folders = tuple(
+        os.path.join(folder, "")
+        for name in _LIBRARIES
+        for folder in getattr(sys.modules.get(name), "__path__", ())
+    )
+    source = equation.source_info
+    scopes = (*outer.scopes, *filter(None, str(source.name_stack).split("/")))
+    through: list[str] = []
+    for frame in source.traceback.frames if source.traceback else ():
+        file = frame.file_name
+        if frame.function_name == "Program._call":
+            break
+        if not file.startswith(folders) and os.path.basename(file) not in _PLUMBING:
+            return Origin(Site(file, frame.line_num, Path(file).stem), scopes, tuple(through))
+        through.append(frame.function_name)
+    return Origin(outer.site, scopes, (*through, *outer.through))
