@@ -158,7 +158,7 @@ def photograph(name: str, kind: Any) -> np.ndarray:
     side = min(pixels.shape[:2])
     top, left = ((size - side) // 2 for size in pixels.shape[:2])
     square = transform.resize(pixels[top : top + side, left : left + side], (SIDE, SIDE))
-    return np.float32((square - kind.MEAN) / kind.DEVIATION)
+    return ((square - kind.MEAN) / kind.DEVIATION).astype(np.float32)
 
 
 def classify(network: Any, labels: Mapping[str, str], output: Path) -> float:

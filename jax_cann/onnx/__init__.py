@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["export"]
 
-_EXTRA = ("onnx", "onnx_ir", "onnxscript", "onnxruntime")
+_EXTRA = ("onnx", "onnx_ir", "onnxscript", "onnxruntime", "scipy")
 
 
 def export(

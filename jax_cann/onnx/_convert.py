@@ -26,7 +26,9 @@ _HINTS = frozenset(
     {"accuracy", "precision", "weak_type", "sharding", "out_sharding", "unroll"}
     | {"indices_are_sorted", "unique_indices", "is_stable"}
 )
-_DTYPES = frozenset(map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]))
+_DTYPES = frozenset(
+    map(np.dtype, ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+)
 # An equation's place in the program: its index and those of the calls and iterations around it.
 Place = tuple[Any, ...]
 
@@ -93,7 +95,7 @@ def _word(text: str) -> str:
 
 
 class Graph(Arrays):
-    equation: JaxprEqn  # the one being converted
+    wanted: list[Any]  # the avals of the results of the equation being converted
 
     def __init__(self, opset: int, origin: Origin, weight_names: Mapping[int, str]) -> None:
         super().__init__(opset)
@@ -102,6 +104,8 @@ class Graph(Arrays):
         # Of the user's equations, for verification.
         self.results: dict[Place, Sequence[Tensor | None]] = {}
         self.is_in_rule = False
+        # Whether the inputs decide when one of the user's loops ends.
+        self.has_open_loop = False
         self._weight_names = weight_names
         self._folder = Folder()
         self._origins: dict[tuple[JaxprEqn, Origin], Origin] = {}
@@ -113,9 +117,8 @@ class Graph(Arrays):
         values.update(zip(jaxpr.constvars, map(self._weight, consts), strict=True))
 
         def read(atom: Any) -> Tensor:
-            if isinstance(atom, Literal):
-                return Tensor.constant(atom.val, atom.aval.dtype)
-            return values[atom]
+            dtype = atom.aval.dtype
+            return Tensor.constant(atom.val, dtype) if isinstance(atom, Literal) else values[atom]
 
         outer = self.place, self.origin, self.scope, self.site
         folded: set[JaxprEqn] = set()
@@ -189,7 +192,7 @@ class Graph(Arrays):
             raise DYNAMIC_BATCH().at(equation, origin) from error
 
     def _apply(self, equation: JaxprEqn, operands: list[Tensor]) -> Sequence[Tensor]:
-        name, wanted = equation.primitive.name, [var.aval for var in equation.outvars]
+        name, wanted = equation.primitive.name, jaxprs.result_avals(equation)
         if name in jaxprs.DEBUGGING:
             return []
         if name not in RULES and (call := jaxprs.callee(equation, operands)):
@@ -203,7 +206,7 @@ class Graph(Arrays):
                 check_dtype(typed.dtype)
         if wanted and all(0 in aval.shape for aval in wanted):
             return [self.full(0, aval.dtype, aval.shape) for aval in wanted]
-        self.equation = equation
+        self.wanted = wanted
         results = RULES[name](self, *operands, **_params_for(RULES[name], equation.params))
         results = [results] if isinstance(results, Tensor) else results
         for result, aval in zip(results, wanted, strict=True):

@@ -33,7 +33,8 @@ def _checked_opset(value: Any, dialect: str) -> int:
     if not _FIRST_OPSET <= opset <= last:
         why = ", the last that ATC reads" if dialect == "atc" else ""
         raise ValueError(
-            f"opset must be from {_FIRST_OPSET}, the first with GridSample, to {last}{why}, got {opset}"
+            f"opset must be from {_FIRST_OPSET}, the first with GridSample, to {last}{why},"
+            f" got {opset}"
         )
     return opset
 
@@ -140,7 +141,9 @@ def export(
             batch = program.examples[0].shape[0] if dynamic_batch else 1
             batches = [batch, batch + 1] if dynamic_batch else [batch]
             sampler = Sampler(program.examples, traced.in_avals, limits)
-            Verifier(program, traced, sampler, steps, origin, batches).verify(proto)
+            Verifier(program, traced, sampler, steps, origin, batches, graph.has_open_loop).verify(
+                proto
+            )
 
         if dialect == "atc" and sampling.samplers(model.graph):
             sampling.use_own_nodes(model.graph)

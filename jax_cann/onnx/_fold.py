@@ -89,7 +89,8 @@ class Folder:
             ):
                 possible.append(equation)
                 known.update(equation.outvars)
-        chosen, read = [], set()
+        chosen = []
+        read: set[Any] = set()
         for equation in reversed(possible):
             if not self.is_view(equation) or not read.isdisjoint(equation.outvars):
                 chosen.append(equation)

@@ -123,6 +123,7 @@ FOURIER = {
             jax.scipy.fft.dct,
         )
     ],
+    "phases": lambda x: jnp.angle(jnp.fft.rfft(x)),
     "odd lengths": lambda x: jnp.fft.irfft2(jnp.fft.rfft2(x, (3, 7)) * (1 + 2j), (3, 7)),
     "long": lambda x: (jnp.fft.rfft(x, 1200), jnp.fft.irfft(x * 1j, 2048)),
 }

@@ -34,7 +34,12 @@ def verdicts(op, inputs=1, outputs=1, opset=18, **given):
         ("ReduceL2", {"opset": 17}, {"opset": 18}, "refused"),
         ("ArgMax", {}, {"select_last_index": 1}, "refused"),
         ("AveragePool", {"kernel_shape": [2]}, {"auto_pad": "SAME_LOWER"}, "misread"),
-        ("AveragePool", {"kernel_shape": [2], "auto_pad": "SAME_UPPER"}, {"kernel_shape": [2] * 3}, "misread"),
+        (
+            "AveragePool",
+            {"kernel_shape": [2], "auto_pad": "SAME_UPPER"},
+            {"kernel_shape": [2] * 3},
+            "misread",
+        ),
         ("Conv", {"pads": [0, 0]}, {"pads": None}, "refused"),
         ("Conv", {"strides": [1] * 3}, {"auto_pad": "SAME_UPPER"}, "refused"),
         ("ConvTranspose", {"kernel_shape": [2]}, {"kernel_shape": None}, "refused"),
@@ -49,7 +54,12 @@ def verdicts(op, inputs=1, outputs=1, opset=18, **given):
         ("Mod", {"fmod": 1}, {"fmod": None}, "misread"),
         ("Pad", {"inputs": 3}, {"inputs": 4}, "refused"),
         ("ReduceSumSquare", {}, {"inputs": 2}, "refused"),
-        ("Resize", {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}, {"nearest_mode": None}, "misread"),
+        (
+            "Resize",
+            {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"},
+            {"nearest_mode": None},
+            "misread",
+        ),
         ("Resize", {"mode": "cubic"}, {"cubic_coeff_a": -0.5}, "misread"),
         ("Resize", {"mode": "linear"}, {"antialias": 1}, "misread"),
         ("RoiAlign", {}, {"mode": "max"}, "misread"),
@@ -57,7 +67,7 @@ def verdicts(op, inputs=1, outputs=1, opset=18, **given):
         ("ScatterND", {}, {"reduction": "add"}, "misread"),
         ("Shape", {}, {"end": 1}, "misread"),
     ],
-)  # fmt: skip
+)
 def test_the_table(op, good, change, verdict):
     assert (verdicts(op, **good), verdicts(op, **good | change)) == ([], [verdict])
 

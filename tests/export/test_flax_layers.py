@@ -12,7 +12,7 @@ from jax import lax
 
 import jax_cann
 from jax_cann.onnx import export
-from tests.export.networks import evaluating
+from tests.export.flax_networks import evaluating
 from tests.export.support import assert_agree, check, kinds, run
 from tests.support import normal
 

@@ -9,8 +9,8 @@ from flax import nnx
 
 from examples import set_abstraction
 from jax_cann.onnx import export
-from tests.export import networks
-from tests.export.networks import evaluating
+from tests.export import flax_networks as networks
+from tests.export.flax_networks import evaluating
 from tests.export.support import assert_agree, count, kinds, run
 from tests.support import normal
 
@@ -29,7 +29,7 @@ NETWORKS = {
     "UNet": (images, 2, {"Resize": 1, "ConvTranspose": 1, "Softmax": 1, "LeakyRelu": 1}),
     "MobileNet": (images, 1, {"Conv": 3, "Gemm": 3, "HardSwish": 1, "Clip": 1, "Mul": 1, "Sub": 0}),
     "CausalTransformer": (tokens, 4, {"LayerNormalization": 2, "Softmax": 1, "Erf": 1}),
-    "WindowedTransformer": (images, 8, {"LayerNormalization": 2, "Softmax": 1}),
+    "WindowedTransformer": (images, 9, {"LayerNormalization": 2, "Softmax": 1}),
     "IterativeFlow": (images, 12, {"GridSample": 3, "Conv": 5}),
     "Volumetric": (images, 1, {"Conv": 1, "MaxPool": 1, "AveragePool": 1, "Mul": 0, "Add": 0}),
     "Recurrent": (tokens, 4, {"Loop": 0}),
@@ -54,9 +54,9 @@ def test_nodes_are_named_after_their_layer_and_line():
     model = export(evaluating(networks.MobileNet), images(1), verify=False)
     names = [node.name for node in model.graph.node]
     line = networks.MobileNet.unit.__code__.co_firstlineno + 1
-    assert f"convolutions.1/networks.py_{line}/Conv" in names
+    assert f"convolutions.1/flax_networks.py_{line}/Conv" in names
     assert len(set(names)) == len(names)
-    assert all(re.fullmatch(r"([\w.]+/)?networks\.py_\d+/\w+", name) for name in names)
+    assert all(re.fullmatch(r"([\w.]+/)?flax_networks\.py_\d+/\w+", name) for name in names)
     assert __file__.rpartition("/")[0].encode() not in model.SerializeToString()
 
 

@@ -174,7 +174,7 @@ def draw_along_an_axis(rng, dtype):
         return (
             [op(x, axis, reverse) for op in (lax.cumsum, lax.cumprod, lax.cummax, lax.cummin)],
             [op(x, axes) for op in (lax.reduce_sum, lax.reduce_max, lax.reduce_min)],
-            lax.reduce_prod(jnp.sign(x), axes),
+            lax.reduce_prod(x if "int" in dtype else jnp.sign(x), axes),
             [op(x, axis, "int32") for op in (lax.argmax, lax.argmin)],
             lax.top_k(x, k, axis=axis),
             lax.sort((x, y, lax.broadcasted_iota("int32", shape, axis)), axis, num_keys=keys),

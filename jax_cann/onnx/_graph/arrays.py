@@ -81,13 +81,13 @@ class Arrays(Builder):
         return dataclasses.replace(x, data=data, dtype=dtype)
 
     def widened(self, x: Tensor) -> Tensor:
-        """As a float, an int32 or an int64: many nodes take nothing else, in ONNX or in runtimes."""
+        """As a float, an int32 or an int64, since many nodes take nothing else."""
         if _is_narrow(x.dtype):
             return self.cast(x, np.int32)
         return self.cast(x, np.int64) if x.dtype.kind == "u" else x
 
     def map(self, op: str, *operands: Any, dtype: Any = None, **attributes: Any) -> Tensor:
-        """An elementwise node. Operands have one rank or none, and numbers get the others' dtype."""
+        """An elementwise node. Operands have one rank or none. Numbers get the others' dtype."""
         data = operands[1:] if op == "Where" else operands
         own = next(x.dtype for x in data if isinstance(x, Tensor))
         tensors = [x if isinstance(x, Tensor) else self.full(x, own) for x in operands]
@@ -120,7 +120,9 @@ class Arrays(Builder):
         if op == "Where":
             return dtype.kind in "bu" or _is_narrow(dtype)
         return (
-            _is_narrow(dtype) if op in ("Max", "Min") else op in _COMPARISONS[1:] and dtype == bool
+            _is_narrow(dtype)
+            if op in ("Max", "Min")
+            else op in _COMPARISONS[1:] and dtype.kind == "b"
         )
 
     def _operand(self, x: Tensor, layout: Layout) -> ir.Value:
@@ -295,7 +297,7 @@ def _as_run(index: Tensor) -> tuple[int, int, int] | None:
         return None
     values = index.data.ravel().astype(np.int64)
     steps = set(np.diff(values).tolist()) or {1}
-    return (int(values[0]), len(values), *steps) if len(steps) == 1 and 0 not in steps else None
+    return (int(values[0]), len(values), min(steps)) if len(steps) == 1 and 0 not in steps else None
 
 
 def _regrouping(old: Shape, new: Shape) -> list[tuple[list[int], list[int]]]:

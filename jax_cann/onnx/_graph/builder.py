@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from jax_cann._core.messages import Site
 from jax_cann._core.signature import Shape
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Layout, Tensor
@@ -39,7 +40,8 @@ class Builder:
     def __init__(self, opset: int) -> None:
         self.opset = opset
         # What the names of new nodes start with, and the user's line behind them.
-        self.scope, self.site = "", None
+        self.scope = ""
+        self.site: Site | None = None
         self.inputs: list[ir.Value] = []
         self.nodes: list[ir.Node] = []
         self.node_count = 0
@@ -185,13 +187,9 @@ class Builder:
     def dense(self, x: Tensor, shape: Sequence[Any] | None = None) -> ir.Value:
         """All of x in JAX's order, and then reshaped."""
         axes = tuple(range(x.ndim))
-        if (
-            shape is not None
-            and x.is_constant
-            and math.prod(x.shape) <= max(np.size(x.data), _LARGEST_REPEAT)
-        ):
-            if tuple(shape) != x.shape:
-                return self._reshaped_constant(x, tuple(shape))
+        is_stored = x.is_constant and math.prod(x.shape) <= max(np.size(x.data), _LARGEST_REPEAT)
+        if is_stored and shape is not None and tuple(shape) != x.shape:
+            return self._reshaped_constant(x, tuple(shape))
         value = self.arrange(x, axes, axes)
         return value if shape is None else self.reshaped(value, shape)
 

@@ -144,7 +144,9 @@ def common_layout(tensors: Sequence[Tensor], needed: Iterable[int] = ()) -> Layo
         after = layout.index(max(earlier)) + 1 if earlier else 0
         spares = [place for place, held in enumerate(layout) if held is None]
         if spares:
-            layout[next((place for place in spares if place >= after), spares[-1])] = axis
+            # The last before the next stored axis, where ONNX's broadcasting would put it.
+            end = next((p for p in range(after, len(layout)) if p not in spares), len(layout))
+            layout[max((p for p in spares if p < end), default=spares[0])] = axis
         else:
             layout.insert(after, axis)
     if len(layout) > _MOST_AXES_WITH_SPARES:

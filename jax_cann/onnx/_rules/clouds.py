@@ -67,11 +67,12 @@ def _furthest(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
     start, end = (bound[:, None] for bound in _spans(counts, xyz.shape[0]))
     index, is_finite = lax.iota(np.int32, xyz.shape[0]), jnp.isfinite(xyz).all(1)
     is_candidate = is_finite & (index >= start) & (index < end)
-    by_axis = jnp.where(is_finite, xyz.T, 0)
+    # Flattening transposes them once, and not in each step.
+    by_axis = jnp.where(is_finite, xyz.T, 0).ravel().reshape(3, 1, -1)
 
     def pick(gaps: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
         picks = lax.argmax(gaps, 1, np.int32)
-        offsets = by_axis[:, None] - _rows(by_axis.T, picks).T[:, :, None]
+        offsets = by_axis - _rows(by_axis[:, 0].T, picks).T[:, :, None]
         gaps = jnp.minimum(gaps, (offsets * offsets).sum(0))
         return jnp.where(index == picks[:, None], -1, gaps), picks
 
@@ -83,7 +84,7 @@ def _furthest(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
 def _register(name: str, of_entry: Callable[..., jax.Array], if_empty: int) -> None:
     @rule(f"cann_stack_{name}")
     def convert(graph: Graph, *operands: Tensor, spec: Any, **_: Any) -> Tensor | list[Tensor]:
-        wanted, (points, counts) = graph.equation.outvars[0].aval, operands[:2]
+        wanted, (points, counts) = graph.wanted[0], operands[:2]
         if points.is_empty or counts.is_empty:
             return graph.full(if_empty, wanted.dtype, wanted.shape)
         # The operands are pairs of items and their counts.

@@ -22,7 +22,7 @@ def _types(arrays: Sequence[Any]) -> list[Type]:
 
 
 def _result_types(graph: Graph) -> list[Type]:
-    return _types([var.aval for var in graph.equation.outvars])
+    return _types(graph.wanted)
 
 
 @rule("cond")
@@ -128,6 +128,7 @@ def _while(
     carry, start = first, graph.node_count
     for step in range(MOST_UNROLLED_NODES):
         verdict = test(carry).scalar
+        graph.has_open_loop |= verdict is None and not graph.is_in_rule
         if verdict is None or graph.node_count - start > MOST_UNROLLED_NODES:
             break
         if not verdict:

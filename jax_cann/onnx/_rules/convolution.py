@@ -84,7 +84,7 @@ def _convolution(
     batch_group_count: int,
     preferred_element_type: Any,
 ) -> Tensor:
-    wanted = graph.equation.outvars[0].aval
+    wanted = graph.wanted[0]
     if lhs.is_empty or rhs.is_empty:
         return graph.full(0, wanted.dtype, wanted.shape)
     x_order, kernel_order, result_order = dimension_numbers
@@ -102,7 +102,12 @@ def _convolution(
     amounts = [pair[side] for side in (0, 1) for pair in padding]
     is_direct, is_spread = has_node and sizes.is_fixed(amounts), max(lhs_dilation, default=1) > 1
     # ATC needs kernel_shape, and misreads auto_pad and output_shape.
-    common = {"shape": shape, "kernel_shape": window, "dilations": rhs_dilation, "group": groups}
+    common: dict[str, Any] = {
+        "shape": shape,
+        "kernel_shape": window,
+        "dilations": rhs_dilation,
+        "group": groups,
+    }
     if (
         is_direct
         and is_spread
@@ -123,7 +128,7 @@ def _convolution(
                 graph.node("Conv", *operands, strides=window_strides, pads=amounts, **common)
             )
         else:
-            steps = {"strides": window_strides, "dilation": rhs_dilation}
+            steps: dict[str, Any] = {"strides": window_strides, "dilation": rhs_dilation}
             (y,) = graph.inline(
                 functools.partial(_tap_by_tap, groups=groups, shape=shape, **steps), x, kernel
             )

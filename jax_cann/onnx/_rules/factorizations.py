@@ -36,11 +36,13 @@ def _from(first: int, size: int) -> np.ndarray:
 
 @on_matrices("cholesky")
 def _cholesky(a: jax.Array) -> jax.Array:
-    columns = []
+    columns, rest = [], a
     for k in range(len(a)):
-        columns.append(jnp.where(_from(k, len(a)), a[:, k], 0) / jnp.sqrt(a[k, k]))
-        a = a - jnp.outer(columns[-1], columns[-1])
-    return jnp.where(jnp.isnan(columns[-1][-1]), np.nan, jnp.stack(columns, 1))
+        columns.append(rest[:, k] / jnp.sqrt(rest[k, k]))
+        rest = rest - jnp.outer(columns[-1], columns[-1])
+    # As LAPACK does, it leaves the upper triangle as it was.
+    factor = jnp.where(np.tri(len(a), dtype=bool), jnp.stack(columns, 1), a)
+    return jnp.where(jnp.isnan(columns[-1][-1]), np.nan, factor)
 
 
 @on_matrices("cholesky_update")
@@ -145,12 +147,13 @@ def _reflected(v: jax.Array, tau: jax.Array, a: jax.Array) -> jax.Array:
 def _packed(a: jax.Array, vectors: list[jax.Array], offset: int) -> jax.Array:
     """LAPACK keeps each reflection's vector where it made zeros."""
     stored = jnp.pad(jnp.stack(vectors, 1), ((0, 0), (0, a.shape[1] - len(vectors))))
-    return jnp.where(np.tri(*a.shape, -1 - offset, bool), stored, a)
+    return jnp.where(np.tri(len(a), a.shape[1], -1 - offset, bool), stored, a)
 
 
 @on_matrices("geqrf")
 def _geqrf(a: jax.Array) -> tuple[jax.Array, jax.Array]:
-    vectors, taus = [], []
+    vectors: list[jax.Array] = []
+    taus: list[jax.Array] = []
     for k in range(min(a.shape)):
         v, tau = _reflector(a[:, k], k)
         a, vectors, taus = _reflected(v, tau, a), [*vectors, v], [*taus, tau]
@@ -166,7 +169,7 @@ def _times_q(a: jax.Array, taus: jax.Array, c: jax.Array, is_transposed: bool = 
 
 @on_matrices("householder_product")
 def _householder_product(a: jax.Array, taus: jax.Array) -> jax.Array:
-    return _times_q(a, taus, jnp.eye(*a.shape, dtype=a.dtype))
+    return _times_q(a, taus, jnp.eye(len(a), a.shape[1], dtype=a.dtype))
 
 
 @on_matrices("ormqr")
@@ -189,7 +192,8 @@ def qr(a: jax.Array, *, full_matrices: bool, pivoting: bool = False, use_magma: 
 def _hessenberg(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     if len(a) == 1:
         return a, a[0, :0]
-    vectors, taus = [], []
+    vectors: list[jax.Array] = []
+    taus: list[jax.Array] = []
     for k in range(len(a) - 1):
         v, tau = _reflector(a[:, k], k + 1)
         a, vectors, taus = (

@@ -110,7 +110,7 @@ def _gather(
     mode: Any,
     fill_value: Any,
 ) -> Tensor:
-    numbers, shape = dimension_numbers, graph.equation.outvars[0].aval.shape
+    numbers, shape = dimension_numbers, graph.wanted[0].shape
     batching = list(
         zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True)
     )

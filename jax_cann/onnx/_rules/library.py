@@ -52,7 +52,10 @@ def _resize(graph: Graph, x: Tensor, jaxpr: Any) -> Tensor | None:
         how = {"mode": "linear", "coordinate_transformation_mode": "half_pixel"}
     else:
         return None
-    stored, scales = tuple(shape[axis] for axis in order), np.float32([1, 1, *np.divide(new, old)])
+    stored, scales = (
+        tuple(shape[axis] for axis in order),
+        np.array([1, 1, *np.divide(new, old)], "f4"),
+    )
     is_exact = np.array_equal(scales[2:].astype(np.float64) * old, new)
     extent = [graph.initializer(scales)] if is_exact else [None, stored]
     resized = graph.node(

@@ -34,7 +34,7 @@ def _approx_top_k(
     graph: Graph, x: Tensor, *, reduction_dimension: int, is_max_k: bool, **_: Any
 ) -> list[Tensor]:
     """The exact answer meets any target of recall."""
-    count = graph.equation.outvars[0].aval.shape[reduction_dimension]
+    count = graph.wanted[0].shape[reduction_dimension]
     return _top(graph, x, reduction_dimension % x.ndim, count, is_max_k)
 
 

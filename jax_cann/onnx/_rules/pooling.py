@@ -101,7 +101,7 @@ def _reduce_window(
     base_dilation: Shape,
     window_dilation: Shape,
 ) -> Tensor:
-    counts = graph.equation.outvars[0].aval.shape
+    counts = graph.wanted[0].shape
     by_axis = window_dimensions, window_strides, map(tuple, padding), base_dilation, window_dilation
     windows = {
         axis: window

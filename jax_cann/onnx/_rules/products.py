@@ -70,24 +70,27 @@ def _matmul(graph: Graph, a: _Factor, b: _Factor, labels: Sequence[Any]) -> Tens
     right = graph.dense(b.ordered(batch + summed + b.own), [*leading, depth, columns])
     product = graph.node("MatMul", left, right, shape=(*leading, *rows, columns))
     size_of = {label: factor.size([label]) for factor in (a, b) for label in factor.labels}
-    stored = batch + a.own + b.own
-    result = graph.tensor(graph.reshaped(product, [size_of[label] for label in stored]))
-    return result.transposed([stored.index(label) for label in labels])
+    long = [[label for label in own if size_of[label] != 1] or [None] for own in (a.own, b.own)]
+    stored = [*batch, *(a.own if len(rows) > 1 else long[0]), *long[1]]
+    result = graph.tensor(graph.reshaped(product, [size_of.get(label, 1) for label in stored]))
+    return result.relabelled(stored, labels, [size_of[label] for label in labels])
 
 
 @rule("dot_general")
 def _dot_general(
     graph: Graph, lhs: Tensor, rhs: Tensor, *, dimension_numbers: Any, preferred_element_type: Any
 ) -> Tensor:
-    wanted = graph.equation.outvars[0].aval
+    wanted = graph.wanted[0]
     if lhs.is_empty:
         return graph.full(0, wanted.dtype, wanted.shape)
     dtype = wanted.dtype
     if dtype.kind == "f":
         dtype = np.result_type(dtype, *(x.dtype for x in (lhs, rhs) if x.dtype.kind == "f"))
     a, b = (
-        _Factor(graph.widened(convert(graph, x, new_dtype=dtype)), _labels(x, *axes, side))
-        for x, side, *axes in zip((lhs, rhs), ("left", "right"), *dimension_numbers, strict=True)
+        _Factor(graph.widened(convert(graph, x, new_dtype=dtype)), _labels(x, summed, batch, side))
+        for x, side, summed, batch in zip(
+            (lhs, rhs), ("left", "right"), *dimension_numbers, strict=True
+        )
     )
     labels = sorted(label for label in {*a.labels, *b.labels} if label[0] != "sum")
     if a.size(a.stored("sum")) == 1:

@@ -27,7 +27,7 @@ def comparable(graph: Graph, x: Tensor) -> Tensor:
 
 
 def extreme(dtype: Any, is_lowest: bool) -> Any:
-    if dtype == bool:
+    if np.dtype(dtype).kind == "b":
         return not is_lowest
     if np.dtype(dtype).kind == "f":
         return -np.inf if is_lowest else np.inf
@@ -38,7 +38,12 @@ def _reduce(op: str, graph: Graph, x: Tensor, *, axes: Sequence[int]) -> Tensor:
     is_extreme = op in ("ReduceMax", "ReduceMin")
     if x.is_empty:
         start = extreme(x.dtype, op == "ReduceMax") if is_extreme else int(op == "ReduceProd")
-        return graph.full(start, x.dtype, graph.equation.outvars[0].aval.shape)
+        return graph.full(start, x.dtype, graph.wanted[0].shape)
+    if op == "ReduceProd" and x.dtype.kind != "f" and sizes.is_fixed(x.shape[a] for a in axes):
+        # onnxruntime's node saturates, where a product of integers soon wraps around.
+        return graph.inline(
+            lambda x: _in_halves(lambda a, b: [lax.mul(*a, *b)], [x], [1], axes), x
+        )[0]
     wide = comparable(graph, x) if is_extreme else graph.widened(x)
     return graph.cast(graph.reduce(op, wide, axes), x.dtype)
 
@@ -140,7 +145,7 @@ def _cumsum(graph: Graph, x: Tensor, *, axis: int, reverse: bool) -> Tensor:
     return graph.cast(graph.view(totals, layout, x.shape), x.dtype)
 
 
-def _running(op: Callable[..., jax.Array], x: jax.Array, *, axis: int, reverse: bool) -> jax.Array:
+def _running(op: Any, x: jax.Array, *, axis: int, reverse: bool) -> jax.Array:
     """Each step doubles the span that an element has seen."""
     x = jnp.moveaxis(jnp.flip(x, axis) if reverse else x, axis, 0)
     if sizes.is_fixed(x.shape[:1]):

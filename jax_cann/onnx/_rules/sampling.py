@@ -71,7 +71,7 @@ def _channels_first(x: Tensor, rank: int) -> Tensor:
 def _grid_sample(
     graph: Graph, x: Tensor, grid: Tensor, *, spec: Spec, choice: Any, dtype: Any, summed: Any
 ) -> Tensor:
-    wanted, axes = graph.equation.outvars[0].aval, len(spec.sizes)
+    wanted, axes = graph.wanted[0], len(spec.sizes)
     if (axes, spec.interpolation_mode) == (3, "bicubic"):
         raise Refusal("bicubic in 3-D", "use interpolation_mode='bilinear'")
     rank = x.ndim - axes - 1
@@ -101,7 +101,7 @@ def _grid_sample(
         align_corners=int(spec.align_corners),
     )
     y.producer().meta["request"] = choice.request
-    stored = [*own, "channel", *shared, *range(rank, rank + axes)]
+    stored: list[Any] = [*own, "channel", *shared, *range(rank, rank + axes)]
     size_of = dict(enumerate((*batch, *points))) | {"channel": channels}
     result = graph.tensor(graph.reshaped(y, [size_of[label] for label in stored]))
     labels: list[Any] = list(range(rank + axes))

@@ -22,7 +22,7 @@ def _identity(graph: Graph, *operands: Tensor, **_: Any) -> Sequence[Tensor]:
 
 @rule("dim_as_value")
 def _dim_as_value(graph: Graph, *, dim: Any) -> Tensor:
-    return graph.full(dim, graph.equation.outvars[0].aval.dtype)
+    return graph.full(dim, graph.wanted[0].dtype)
 
 
 @rule("iota")
@@ -76,7 +76,7 @@ def _rev(graph: Graph, x: Tensor, *, dimensions: Sequence[int]) -> Tensor:
 def _slice(
     graph: Graph, x: Tensor, *, start_indices: Shape, limit_indices: Shape, strides: Any
 ) -> Tensor:
-    counts = graph.equation.outvars[0].aval.shape
+    counts = graph.wanted[0].shape
     ranges = zip(start_indices, counts, strides or [1] * x.ndim, strict=True)
     return graph.slice(x, dict(enumerate(ranges)))
 

@@ -42,7 +42,8 @@ def _diagonalizing(symmetric: Callable[[jax.Array], jax.Array], size: int, dtype
         tangent = jnp.where(off == 0, 0, sign / (abs(ratio) + jnp.sqrt(1 + ratio * ratio)))
         return v @ ((identity + pairs * tangent[:, None]) * lax.rsqrt(1 + tangent * tangent)), None
 
-    return lax.scan(turn, identity, pairings)[0] if size > 1 else jnp.asarray(identity)
+    start = jnp.asarray(identity)
+    return lax.scan(turn, start, pairings)[0] if size > 1 else start
 
 
 def _whole(subset: Any, size: int) -> None:

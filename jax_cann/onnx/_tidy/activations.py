@@ -3,7 +3,8 @@
 import functools
 from typing import Any
 
-from onnx_ir import Value
+from onnx_ir import DataType, Value
+from onnxscript.rewriter.pattern import OrValue
 
 from jax_cann.onnx._tidy.patterns import (
     Fusion,
@@ -14,6 +15,8 @@ from jax_cann.onnx._tidy.patterns import (
     is_single_or_half,
     number,
 )
+
+_FLOAT = int(DataType.FLOAT)
 
 
 def _relu(op: Any, x: Value, zero: Value) -> Any:
@@ -49,14 +52,19 @@ def _gelu(op: Any, x: Value, half: Value, one: Value, scale: Value) -> Any:
     return op.Mul(op.Mul(x, op.Add(erf, one)), half)
 
 
+def _total(op: Any, x: Value, axes: Value) -> Any:
+    """jax.numpy sums float16 in float32."""
+    return OrValue([op.ReduceSum(x, axes), op.Cast(op.ReduceSum(op.Cast(x, to=_FLOAT), axes))])
+
+
 def _softmax_pattern(op: Any, x: Value, axes: Value) -> Any:
     powers = op.Exp(op.Sub(x, op.ReduceMax(x, axes)))
-    return op.Div(powers, op.ReduceSum(powers, axes))
+    return op.Div(powers, _total(op, powers, axes))
 
 
 def _log_softmax_pattern(op: Any, x: Value, axes: Value) -> Any:
     shifted = op.Sub(x, op.ReduceMax(x, axes))
-    return op.Sub(shifted, op.Log(op.ReduceSum(op.Exp(shifted), axes)))
+    return op.Sub(shifted, op.Log(_total(op, op.Exp(shifted), axes)))
 
 
 def _along_one_axis(name: str, op: Any, x: Value, axes: Value) -> Any:

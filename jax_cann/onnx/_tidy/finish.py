@@ -15,7 +15,10 @@ def name_everything(graph: ir.Graph) -> None:
     tells the layer and line."""
     counts: collections.Counter[str] = collections.Counter()
     for node in graph.all_nodes():
-        stem = f"{node.meta.get('scope') or ''}/{node.op_type}".lstrip("/")
+        # A node that only arranges an output belongs to whatever computed that.
+        scopes = (each.meta.get("scope") for each in (node, *node.predecessors()))
+        node.meta["scope"] = scope = next(filter(None, scopes), "")
+        stem = f"{scope}/{node.op_type}".lstrip("/")
         node.name = f"{stem}_{counts[stem]}" if counts[stem] else stem
         counts[stem] += 1
         node.metadata_props.clear()

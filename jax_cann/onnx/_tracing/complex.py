@@ -75,12 +75,14 @@ def _cast(z: Any, *, new_dtype: Any, **_: Any) -> Any:
     z = _pair(z)
     if jax.dtypes.issubdtype(new_dtype, np.complexfloating):
         return z.map(lambda part: jnp.asarray(part, np.finfo(new_dtype).dtype))
-    return (z.re != 0) | (z.im != 0) if new_dtype == bool else z.re.astype(new_dtype)
+    return (z.re != 0) | (z.im != 0) if np.dtype(new_dtype).kind == "b" else z.re.astype(new_dtype)
 
 
 def _turns(rows: int, columns: int, size: int, sign: int, dtype: Any) -> Pair:
     angles = sign * math.tau / size * (np.outer(np.arange(rows), np.arange(columns)) % size)
-    return Pair(np.cos(angles).astype(dtype), np.sin(angles).astype(dtype))
+    # Exact zeros keep the phase of a real term from jumping between pi and -pi.
+    parts = Pair(np.cos(angles), np.sin(angles))
+    return parts.map(lambda part: np.where(abs(part) < 1e-15, 0, part).astype(dtype))
 
 
 def _dft(z: Any, sign: int, count: int) -> Pair:
@@ -148,7 +150,7 @@ def _eig(
 def _sort(*operands: Any, num_keys: int, **params: Any) -> Any:
     parts, tree = jax.tree.flatten(operands)
     keys = len(jax.tree.leaves(operands[:num_keys]))
-    return tree.unflatten(lax.sort(parts, num_keys=keys, **params))
+    return jax.tree.unflatten(tree, lax.sort(parts, num_keys=keys, **params))
 
 
 _RULES: dict[str, Callable[..., Any]] = {
@@ -232,7 +234,10 @@ def _apply(equation: JaxprEqn, operands: list[Any], origin: Origin) -> Sequence[
     if name in (*_LINEAR, "gather", "scatter-add"):
         return _part_by_part(equation, operands)
     if name in ("dot_general", "conv_general_dilated"):
-        real = {**params, "preferred_element_type": np.finfo(equation.outvars[0].aval.dtype).dtype}
+        real = {
+            **params,
+            "preferred_element_type": np.finfo(jaxprs.result_avals(equation)[0].dtype).dtype,
+        }
         a, b = map(_pair, operands)
         return [_product(a, b, lambda *parts: jaxprs.bind(equation, parts, real)[0])]
     if name not in _RULES:

@@ -41,6 +41,10 @@ def avals(equation: JaxprEqn) -> list[Any]:
     return [atom.aval for atom in (*equation.invars, *equation.outvars)]
 
 
+def result_avals(equation: JaxprEqn) -> list[Any]:
+    return [var.aval for var in equation.outvars]
+
+
 def callee(equation: JaxprEqn, operands: Sequence[Any]) -> tuple[Any, Sequence[Any]] | None:
     """If all that an equation does is call a jaxpr: that jaxpr, and its arguments."""
     name, params = equation.primitive.name, equation.params
@@ -116,7 +120,14 @@ def default_promotion() -> Iterator[None]:
         yield
 
 
+def trace(function: Callable[..., Any], *specs: Any) -> ClosedJaxpr:
+    """Newer releases of JAX leave some functions, such as searchsorted, to be expanded later."""
+    traced = jax.make_jaxpr(function)(*specs)
+    expand = getattr(partial_eval, "lower_jaxpr2", None)
+    return expand(traced) if expand and traced.jaxpr.is_high else traced
+
+
 def live(function: Callable[..., Any], *specs: Any) -> ClosedJaxpr:
     """The jaxpr of a function, without what no result needs."""
-    traced = jax.make_jaxpr(function)(*specs)
+    traced = trace(function, *specs)
     return pruned(traced, [True] * len(traced.out_avals))[0]

@@ -2,9 +2,10 @@
 
 import functools
 import os
+import re
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jax.extend.core import JaxprEqn
 
@@ -51,9 +52,12 @@ def origin_of(equation: JaxprEqn, outer: Origin) -> Origin:
         for folder in getattr(sys.modules.get(name), "__path__", ())
     )
     source = equation.source_info
-    scopes = (*outer.scopes, *filter(None, str(source.name_stack).split("/")))
+    # Without the transformations, as in vmap(Dense_0), and the scope that einsum opens.
+    names = re.sub(r"\w+\(|\)", "", str(source.name_stack)).split("/")
+    scopes = (*outer.scopes, *(name for name in names if name and "->" not in name))
     through: list[str] = []
-    for frame in source.traceback.frames if source.traceback else ():
+    frames: list[Any] = source.traceback.frames if source.traceback else []
+    for frame in frames:
         file = frame.file_name
         if frame.function_name == "Program._call":
             break

@@ -21,7 +21,7 @@ def _is_flax(value: Any, module: str, name: str) -> bool:
 
 def _dotted(path: Sequence[Any]) -> str:
     """A leaf's place in its model, such as layers.0.kernel."""
-    keys = (jax.tree_util.keystr([key], simple=True) for key in path)
+    keys = (jax.tree_util.keystr((key,), simple=True) for key in path)
     return ".".join(itertools.dropwhile(str.isdigit, keys)).removesuffix(".value")
 
 
@@ -72,7 +72,8 @@ class Program:
 
     def trace(self, dynamic_batch: bool, origin: Origin) -> ClosedJaxpr:
         """Only what the results need, so not the keys that a model draws even for evaluation."""
-        specs, old_state = self.specs(dynamic_batch), []
+        specs = self.specs(dynamic_batch)
+        old_state: list[Any] = []
 
         def with_new_state(*inputs: jax.Array) -> list[jax.Array]:
             results, changes = self._call(inputs)
@@ -80,7 +81,7 @@ class Program:
             return results + [new for _, new in changes]
 
         try:
-            traced = jax.make_jaxpr(with_new_state)(*specs)
+            traced = jaxprs.trace(with_new_state, *specs)
         except Exception as error:
             self._explain(error, dynamic_batch)
             raise

@@ -62,7 +62,7 @@ class Replay:
         if inner := jaxprs.callee(equation, operands):
             return call(*inner)
         if name == "dim_as_value":
-            return [np.asarray(params["dim"], equation.outvars[0].aval.dtype)]
+            return [np.asarray(params["dim"], jaxprs.result_avals(equation)[0].dtype)]
         if name == "cond":
             chosen = int(operands[0])
             return call(params["branches"][chosen], operands[1:], chosen)
@@ -71,8 +71,8 @@ class Replay:
         if name == "scan":
             constants, carry, xs = jaxprs.scan_operands(operands, params)
             ys = [
-                np.zeros(self._fixed(v.aval.shape), v.aval.dtype)
-                for v in equation.outvars[len(carry) :]
+                np.zeros(self._fixed(aval.shape), aval.dtype)
+                for aval in jaxprs.result_avals(equation)[len(carry) :]
             ]
             for step in range(params["length"])[:: -1 if params["reverse"] else 1]:
                 results = call(

@@ -1,7 +1,7 @@
 """Seeded inputs to verify a model on."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,6 +12,16 @@ from jax_cann.onnx._graph import sizes
 _SMALL_INTEGERS = 8
 # What these make of integers is no longer an index.
 _COUNTING = ("CumSum", "ReduceSum", "Shape", "Gather")
+
+
+class Trial(NamedTuple):
+    inputs: list[np.ndarray]
+    batch: int
+    is_random: bool
+
+    def __str__(self) -> str:
+        shapes = ", ".join(str(array.shape) for array in self.inputs)
+        return f"random inputs of the shapes {shapes}" if self.is_random else "the given arguments"
 
 
 def limits_of(given: ir.Value) -> list[Any]:

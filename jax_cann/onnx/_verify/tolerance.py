@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# In units of a dtype's epsilon, by its size in bytes. Float16 is summed in float32, so it needs few.
+# In units of a dtype's epsilon, by its size in bytes. Float16 is summed in float32.
 _TOLERANCE = {2: 8, 4: 256, 8: 4096}
 
 
@@ -15,7 +15,7 @@ def finite_sizes(x: np.ndarray) -> np.ndarray:
 
 
 def local_scale(x: np.ndarray) -> np.ndarray:
-    """Each element's size plus the typical one, so that one huge element does not excuse the rest."""
+    """Each element's size plus the typical one, so that one huge element excuses no others."""
     sizes = finite_sizes(x)
     return sizes + (sizes / max(sizes.size, 1)).sum()
 
