@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml $(shell find cpp -type f)
 CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc')
 
-.PHONY: demo examples test bench sanitize test-aarch64 test-avx512 lint format clean
+.PHONY: demo examples test bench bench-export sanitize test-aarch64 test-avx512 lint format clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.extra-demo $(VENV)/.built
@@ -16,12 +16,16 @@ examples: $(VENV)/.extra-examples $(VENV)/.built
 	$(BIN)/python examples/registration.py
 	$(BIN)/python examples/spatial_transformer.py
 	$(BIN)/python examples/set_abstraction.py
+	$(BIN)/python examples/pretrained.py
 
 test: $(VENV)/.extra-test $(VENV)/.built
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 bench: $(VENV)/.extra-bench $(VENV)/.built
 	$(BIN)/python -m benchmarks.run --chart speed.png $(ARGS)
+
+bench-export: $(VENV)/.extra-bench $(VENV)/.extra-examples $(VENV)/.built
+	$(BIN)/python -m benchmarks.export $(ARGS)
 
 # The kernels alone, on random calls: every instruction set and thread count against the scalar one.
 CASES ?= 300

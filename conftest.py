@@ -16,6 +16,7 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 gc.set_threshold(50_000, 50, 1000)
 
 INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
+COMPILING_FOLDERS = ("grid_sample", "transformations", "export")
 
 
 def pytest_addoption(parser):
@@ -53,9 +54,7 @@ def pytest_collection_modifyitems(config, items):
                 for item, name in lowerings.items()
                 if (name == "jax") == is_pure
                 and item not in skipped
-                and (
-                    name is not None or item.path.parent.name in ("grid_sample", "transformations")
-                )
+                and (name is not None or item.path.parent.name in COMPILING_FOLDERS)
             ]
             skip_all_but(fraction, compiled, "left out by --brief", fewest)
 

@@ -55,16 +55,18 @@ def _runner(model: Any, x: np.ndarray) -> Callable[[], np.ndarray]:
     return lambda: session.run(None, {model.graph.input[0].name: x})[0]
 
 
-def main(batch: int, rounds: int) -> None:
+def twins(batch: int) -> tuple[nn.Module, Any, torch.Tensor]:
+    """The network in PyTorch and in Flax, with the same random weights, and an input."""
     torch.manual_seed(0)
-    theirs = _ResNet18()
-    x = torch.randn(batch, 3, pretrained.SIDE, pretrained.SIDE)
+    theirs, x = _ResNet18(), torch.randn(batch, 3, pretrained.SIDE, pretrained.SIDE)
     theirs(x)  # gives the batch norms statistics
     checkpoint = {name: array.numpy() for name, array in theirs.eval().state_dict().items()}
-    ours, images = (
-        pretrained.loaded(pretrained.ResNet18, checkpoint),
-        x.permute(0, 2, 3, 1).contiguous().numpy(),
-    )
+    return theirs, pretrained.loaded(pretrained.ResNet18, checkpoint), x
+
+
+def main(batch: int, rounds: int) -> None:
+    theirs, ours, x = twins(batch)
+    images = x.permute(0, 2, 3, 1).contiguous().numpy()
     exports = {
         "jax-cann": (lambda: jax_cann.onnx.export(ours, images), images),
         "PyTorch": (

@@ -6,7 +6,9 @@ import jax
 import onnx
 import pytest
 
-from examples import data_parallel, registration, set_abstraction, spatial_transformer
+from examples import data_parallel, pretrained, registration, set_abstraction, spatial_transformer
+from tests.export.flax_networks import evaluating
+from tests.export.support import count
 
 
 def test_two_processes_train_as_one_does():
@@ -42,3 +44,36 @@ def test_the_classifier_is_as_accurate_in_onnxruntime(picture):
 def test_set_abstraction_learns_the_parts(picture):
     assert min(set_abstraction.SIZES) < 128
     assert set_abstraction.main(picture, steps=200) > 0.85
+
+
+@pytest.fixture
+def classify(tmp_path):
+    """With random weights, so that it needs no network. Returns the nodes."""
+
+    def run(build):
+        labels = {str(index): f"class {index}" for index in range(pretrained.CLASSES)}
+        with jax.numpy_rank_promotion("allow"):
+            difference = pretrained.classify(evaluating(build), labels, tmp_path / "model.onnx")
+        assert difference < pretrained.TOLERANCE
+        return count(onnx.load(tmp_path / "model.onnx"))
+
+    return run
+
+
+def test_resnet18_is_a_graph_as_pytorch_writes_it(classify):
+    nodes = classify(pretrained.ResNet18)
+    assert (nodes["Conv"], nodes["Transpose"], nodes.total()) == (20, 1, 50)
+
+
+def test_the_transformer_has_whole_layer_norms_and_softmaxes(classify):
+    nodes = classify(lambda rngs: pretrained.VisionTransformer(rngs, width=128, depth=1))
+    assert (nodes["LayerNormalization"], nodes["Softmax"], nodes["ReduceMean"]) == (3, 1, 0)
+
+
+def test_pytorch_s_weights_load_into_the_same_resnet(torch):
+    from benchmarks.export import twins
+
+    theirs, ours, x = twins(1)
+    with jax.numpy_rank_promotion("allow"):
+        logits = jax.jit(pretrained.ResNet18.__call__)(ours, x.permute(0, 2, 3, 1).numpy())
+    assert logits == pytest.approx(theirs(x).detach().numpy(), abs=1e-3)

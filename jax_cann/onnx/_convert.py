@@ -17,7 +17,14 @@ from jax_cann.onnx._fold import Folder
 from jax_cann.onnx._graph.arrays import Arrays
 from jax_cann.onnx._graph.tensor import Tensor
 from jax_cann.onnx._tracing import jaxprs
-from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, SEVERAL_DEVICES, Origin, Refusal, origin_of
+from jax_cann.onnx._tracing.origin import (
+    DYNAMIC_BATCH,
+    PRNG_KEY,
+    SEVERAL_DEVICES,
+    Origin,
+    Refusal,
+    origin_of,
+)
 
 # rule(graph, *operands, **params), by the name of its primitive. It returns one tensor or a list.
 RULES: dict[str, Callable[..., Any]] = {}
@@ -80,7 +87,7 @@ def check_dtype(dtype: Any) -> None:
     if dtype in _DTYPES:
         return
     if jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key):
-        raise Refusal("a PRNG key", "an exported model draws nothing, so leave the key out")
+        raise PRNG_KEY()
     if jax.dtypes.issubdtype(dtype, np.complexfloating):
         raise Refusal(
             "a complex input or output", "pass its real and imaginary parts as two arrays"
@@ -114,7 +121,9 @@ class Graph(Arrays):
         """Converts a jaxpr in place. `step` tells the calls of one equation apart."""
         jaxpr, consts = jaxprs.opened(jaxpr)
         values = dict(zip(jaxpr.invars, arguments, strict=True))
-        values.update(zip(jaxpr.constvars, map(self._weight, consts), strict=True))
+        values.update(
+            (v, self._weight(c, v.aval)) for v, c in zip(jaxpr.constvars, consts, strict=True)
+        )
 
         def read(atom: Any) -> Tensor:
             dtype = atom.aval.dtype
@@ -165,13 +174,8 @@ class Graph(Arrays):
         if not isinstance(index.data, np.ndarray):
             index.data.meta.setdefault("limits", []).append(limit)
 
-    def _weight(self, array: Any) -> Tensor:
-        if jax.dtypes.issubdtype(array.dtype, jax.dtypes.extended):
-            raise ValueError(
-                "a PRNG key cannot be exported to ONNX: an exported model draws nothing, so keep"
-                " the key out of the state of loops"
-            )
-        return Tensor.constant(array, name=_word(self._weight_names.get(id(array), "")))
+    def _weight(self, array: Any, aval: Any) -> Tensor:
+        return Tensor.constant(array, aval.dtype, _word(self._weight_names.get(id(array), "")))
 
     def _convert(
         self, equation: JaxprEqn, operands: list[Tensor], outer: Origin

@@ -16,9 +16,9 @@ from jax_cann.onnx._atc.quirks import LAST_OPSET
 from jax_cann.onnx._convert import Graph, check_dtype
 from jax_cann.onnx._graph.builder import OPSET
 from jax_cann.onnx._tidy import finish, tidy
-from jax_cann.onnx._tracing.complex import without_complex
 from jax_cann.onnx._tracing.origin import Origin, Refusal, origin_of
 from jax_cann.onnx._tracing.program import Program
+from jax_cann.onnx._tracing.retrace import with_plain_dtypes
 from jax_cann.onnx._verify import Verifier
 from jax_cann.onnx._verify.samples import Sampler, limits_of
 from jax_cann.onnx._verify.steps import Steps
@@ -123,7 +123,7 @@ def export(
     with context.changed(target=None if target is None else targets.get(target), explaining=True):
         traced = program.trace(dynamic_batch, origin)
         _check_ends(traced.jaxpr, origin)
-        traced = without_complex(traced, origin)
+        traced = with_plain_dtypes(traced, origin)
         graph = Graph(opset, origin, program.weight_names)
         model = _converted(traced, graph, program.name)
         limits = list(map(limits_of, graph.inputs))

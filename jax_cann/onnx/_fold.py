@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.extend.core import JaxprEqn, Literal, jaxprs_in_params
+from jax.extend.core import JaxprEqn, Literal
 
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor
@@ -17,11 +17,10 @@ _VIEWS = ("broadcast_in_dim", "reshape", "transpose", "squeeze", "copy", "stop_g
 
 def _is_fixed(equation: JaxprEqn) -> bool:
     """Whether it has nothing to do with the symbolic batch."""
-    inner = (e for jaxpr in jaxprs_in_params(equation.params) for e in jaxprs.equations(jaxpr))
     return all(
         each.primitive.name != "dim_as_value"
         and all(sizes.is_fixed(getattr(aval, "shape", ())) for aval in jaxprs.avals(each))
-        for each in (equation, *inner)
+        for each in jaxprs.with_nested(equation)
     )
 
 

@@ -146,7 +146,11 @@ def test_special_functions():
 def test_incomplete_functions_loop_until_they_converge():
     a, x = pairs([0.1, 0.9, 2, 7, 15], "float32")
     with pytest.warns(UserWarning, match="Loop"):
-        check(lambda a, x: (each("igamma igammac", a, x), lax.betainc(a, x, x / 15)), a, x)
+        check(
+            lambda a, x: (each("igamma igammac igamma_grad_a", a, x), lax.betainc(a, x, x / 15)),
+            a,
+            x,
+        )
 
 
 ACTIVATIONS = """relu relu6 leaky_relu elu selu celu gelu silu mish softplus soft_sign squareplus

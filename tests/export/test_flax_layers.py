@@ -211,3 +211,15 @@ def test_a_model_among_the_arguments_becomes_weights_and_is_left_alone():
         export(lambda x: model(x), HEADS)
     assert model.rngs.default.count[...] == 0
     assert_agree(run(exported, HEADS), 2 * HEADS)
+
+
+def test_a_while_loop_may_carry_a_model_with_keys():
+    def thrice(model, x):
+        def step(state):
+            return state[0], jnp.sin(state[0](state[1])), state[2] + 1
+
+        return nnx.while_loop(lambda state: state[2] < 3, step, (model, x, 0))[1]
+
+    model = Drawing(nnx.Rngs(0))
+    model.eval()
+    assert kinds(export(thrice, model, HEADS)) == ["Sin"] * 3

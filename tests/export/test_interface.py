@@ -66,7 +66,7 @@ def test_weights_in_bfloat16_may_be_cast():
 
 
 def test_float64_is_verified_though_onnxruntime_lacks_its_nodes():
-    with jax.enable_x64():
+    with jax.enable_x64(), pytest.warns(UserWarning, match="reference evaluator.*float32"):
         model = export(lambda x, grid: lax.erfc(grid_sample(x, grid)), X.astype("d"), GRID)
     assert model.graph.output[0].type.tensor_type.elem_type == 11
     assert jnp.ones(1).dtype == np.float32
@@ -117,6 +117,7 @@ REFUSED = [
     (lambda x: x.at[0].apply(jnp.sin), r"apply.*set\(f"),
     (lambda x: lax.linalg.schur(x[..., :5])[0], "schur.*no rule.*outside fn"),
     (lambda x: lax.scan(lambda c, r: (c, r.view("uint8")), 0, x)[1], "bitcast between sizes"),
+    (lambda x: x + jax.random.key_data(jax.random.key(x.argmax()))[0], "leave the key out"),
     (sharded, "several devices"),
 ]
 

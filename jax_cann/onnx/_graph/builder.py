@@ -67,7 +67,7 @@ class Builder:
         content = (array.ctypes.data, array.strides) if is_large else array.tobytes()
         key = (content, array.shape, array.dtype)
         if key not in self.initializers:
-            name = f"{name or 'constant'}_{next(self._numbers)}"
+            name = f"{name or 'constant'}.{next(self._numbers)}"
             value = ir.Value(name=name, const_value=ir.Tensor(array, name=name))
             self.initializers[key] = _typed(value, array.shape, array.dtype)
         return self.initializers[key]

@@ -6,6 +6,7 @@ from jax_cann.onnx._rules import (  # noqa: F401
     control,
     convolution,
     elementwise,
+    equinox,
     factorizations,
     indexing,
     library,

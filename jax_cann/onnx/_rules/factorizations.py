@@ -48,11 +48,12 @@ def _cholesky(a: jax.Array) -> jax.Array:
 @on_matrices("cholesky_update")
 def _cholesky_update(r: jax.Array, w: jax.Array) -> jax.Array:
     rows = []
-    for k, row in enumerate(jnp.triu(r)):
-        cos, sin = (x[k] / jnp.hypot(row[k], w[k]) for x in (row, w))
+    for k, row in enumerate(r):
+        diagonal = jnp.where(w[k] == 0, 1, row[k])
+        cos, sin = (x / jnp.hypot(diagonal, w[k]) for x in (diagonal, w[k]))
         rows.append(cos * row + sin * w)
         w = cos * w - sin * row
-    return jnp.triu(jnp.stack(rows))
+    return jnp.stack(rows)
 
 
 @on_matrices("symmetric_product")

@@ -147,6 +147,7 @@ def _zeta(s: jax.Array, q: jax.Array) -> jax.Array:
 
 @_special("polygamma")
 def _polygamma(n: jax.Array, x: jax.Array) -> jax.Array:
+    n = jnp.where((n < 0) | (n != jnp.floor(n)), np.nan, n)
     return jnp.where(
         n == 0, _digamma(x), (2 * (n % 2) - 1) * jnp.exp(_lgamma(n + 1)) * _zeta(n + 1, x)
     )
@@ -187,6 +188,9 @@ def _incomplete_gammas(a: jax.Array, x: jax.Array) -> tuple[jax.Array, jax.Array
 
 
 _special("igamma")(lambda a, x: _incomplete_gammas(a, x)[0])
+_special("igamma_grad_a")(
+    lambda a, x: jax.jvp(lambda a: _incomplete_gammas(a, x)[0], [a], [jnp.ones_like(a)])[1]
+)
 _special("igammac")(lambda a, x: _incomplete_gammas(a, x)[1])
 
 

@@ -1,4 +1,4 @@
-"""Rewrites a jaxpr so that each complex array is a pair of real ones. ATC has no complex nodes."""
+"""Complex arithmetic on pairs of real arrays, since ATC has no complex nodes."""
 
 import functools
 import math
@@ -9,11 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend import source_info_util
-from jax.extend.core import ClosedJaxpr, JaxprEqn, jaxprs_in_params
+from jax.extend.core import JaxprEqn
 
 from jax_cann.onnx._tracing import jaxprs
-from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, Origin, Refusal, origin_of
+from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, Refusal
 
 # A Fourier transform is a matrix product up to this length, and is split into shorter ones beyond.
 _LONGEST_PRODUCT, _LARGEST_PRIME = 512, 4096
@@ -32,15 +31,6 @@ class Pair(NamedTuple):
 
     def map(self, function: Callable[[Any], Any]) -> "Pair":
         return Pair(function(self.re), function(self.im))
-
-
-def _is_complex(typed: Any) -> bool:
-    return jax.dtypes.issubdtype(getattr(typed, "dtype", bool), np.complexfloating)
-
-
-def _has_complex(equation: JaxprEqn) -> bool:
-    inner = (e for jaxpr in jaxprs_in_params(equation.params) for e in jaxprs.equations(jaxpr))
-    return any(_is_complex(aval) for each in (equation, *inner) for aval in jaxprs.avals(each))
 
 
 def _pair(x: Any) -> Pair:
@@ -192,45 +182,9 @@ def _part_by_part(equation: JaxprEqn, operands: list[Any]) -> list[Pair]:
     return list(map(Pair, of_part(0), of_part(1)))
 
 
-def _control_flow(equation: JaxprEqn, operands: list[Any], run: Callable[..., list[Any]]) -> Any:
+def apply(equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
+    """The results of an equation that calls no jaxpr, with a pair for each complex array."""
     name, params = equation.primitive.name, equation.params
-    if name == "cond":
-        return lax.switch(
-            operands[0], [functools.partial(run, b) for b in params["branches"]], operands[1:]
-        )
-    if name == "while":
-        for_test, for_body, first = jaxprs.split(
-            operands, params["cond_nconsts"], params["body_nconsts"]
-        )
-        return lax.while_loop(
-            lambda carry: run(params["cond_jaxpr"], for_test + carry)[0],
-            lambda carry: run(params["body_jaxpr"], for_body + carry),
-            first,
-        )
-    constants, first, xs = jaxprs.scan_operands(operands, params)
-
-    def step(carry: list[Any], rows: list[Any]) -> Any:
-        results = run(params["jaxpr"], constants + carry + rows)
-        return results[: len(carry)], results[len(carry) :]
-
-    last, ys = lax.scan(step, first, xs, params["length"], params["reverse"])
-    return last + ys
-
-
-def _apply(equation: JaxprEqn, operands: list[Any], origin: Origin) -> Sequence[Any]:
-    name, params = equation.primitive.name, equation.params
-    run = functools.partial(_interpret, origin=origin)
-    if not _has_complex(equation):
-        return (
-            equation.primitive.bind(*operands, **params)
-            if name == "jit"
-            else jaxprs.bind(equation, operands)
-        )
-    operands = list(map(_as_pair_if_complex, operands, (atom.aval for atom in equation.invars)))
-    if call := jaxprs.callee(equation, operands):
-        return jax.jit(functools.partial(run, call[0]))(call[1])
-    if name in ("cond", "while", "scan"):
-        return _control_flow(equation, operands, run)
     if name in (*_LINEAR, "gather", "scatter-add"):
         return _part_by_part(equation, operands)
     if name in ("dot_general", "conv_general_dilated"):
@@ -244,32 +198,3 @@ def _apply(equation: JaxprEqn, operands: list[Any], origin: Origin) -> Sequence[
         raise Refusal(f"{name} of complex numbers", "write it on their real and imaginary parts")
     result = _RULES[name](*operands, **params)
     return result if equation.primitive.multiple_results else [result]
-
-
-def _as_pair_if_complex(x: Any, aval: Any) -> Any:
-    """Constants are the only complex arrays that are still whole."""
-    if isinstance(x, Pair) or not _is_complex(aval):
-        return x
-    array = np.asarray(x, aval.dtype)
-    return Pair(array.real, array.imag)
-
-
-def _interpret(jaxpr: Any, arguments: Sequence[Any], origin: Origin) -> list[Any]:
-    def apply(_: int, equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
-        source, own = equation.source_info, origin_of(equation, origin)
-        with source_info_util.user_context(source.traceback, name_stack=source.name_stack):
-            try:
-                return _apply(equation, operands, own)
-            except Refusal as refusal:
-                raise refusal.at(equation, own) from None
-
-    avals = [atom.aval for atom in jaxprs.opened(jaxpr)[0].outvars]
-    return list(map(_as_pair_if_complex, jaxprs.interpret(jaxpr, arguments, apply), avals))
-
-
-def without_complex(traced: ClosedJaxpr, origin: Origin) -> ClosedJaxpr:
-    """Its inputs and outputs must be real."""
-    if not any(map(_has_complex, traced.jaxpr.eqns)):
-        return traced
-    with jaxprs.default_promotion():
-        return jaxprs.live(lambda *inputs: _interpret(traced, inputs, origin), *traced.in_avals)

@@ -29,12 +29,11 @@ def opened(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
     return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", ())
 
 
-def equations(jaxpr: Any) -> Iterator[JaxprEqn]:
-    """Those of nested jaxprs too."""
-    for equation in opened(jaxpr)[0].eqns:
-        yield equation
-        for inner in jaxprs_in_params(equation.params):
-            yield from equations(inner)
+def with_nested(equation: JaxprEqn) -> Iterator[JaxprEqn]:
+    yield equation
+    for jaxpr in jaxprs_in_params(equation.params):
+        for inner in jaxpr.eqns:
+            yield from with_nested(inner)
 
 
 def avals(equation: JaxprEqn) -> list[Any]:

@@ -39,6 +39,9 @@ class Refusal(Exception):
 SEVERAL_DEVICES = functools.partial(
     Refusal, "a program for several devices", "export the function of one device"
 )
+PRNG_KEY = functools.partial(
+    Refusal, "a PRNG key", "an exported model draws nothing, so leave the key out"
+)
 DYNAMIC_BATCH = functools.partial(
     Refusal, "this use of a dynamic batch", "export with dynamic_batch=False"
 )

@@ -31,7 +31,7 @@ class Program:
         self._with_inputs, self.examples = split_arrays(
             args, is_leaf=lambda leaf: _is_flax(leaf, "flax.nnx", "Module")
         )
-        self.name = getattr(fn, "__name__", type(fn).__name__)
+        self.name = str(getattr(fn, "__name__", None) or type(fn).__name__)
         # By the id of each array that fn and args hold.
         self.weight_names = {
             id(leaf): _dotted(path) for path, leaf in jax.tree.leaves_with_path((self._fn, args))
@@ -50,6 +50,8 @@ class Program:
             (before[path], new)
             for path, new in jax.tree.leaves_with_path(state)
             if isinstance(new, jax.core.Tracer) and before.get(path, new) is not new
+            # Not the keys and counters of its random streams, which evaluation steps too.
+            if jax.dtypes.issubdtype(new.dtype, np.inexact)
         ]
 
     def specs(self, dynamic_batch: bool) -> list[jax.ShapeDtypeStruct]:

@@ -70,6 +70,12 @@ class Verifier:
                 f"a while_loop in fn ran for over {_MOST_ITERATIONS} iterations on random inputs,"
                 " so the model cannot be verified from shapes alone: give real arrays in args"
             )
+        if runtime.lack:
+            message = (
+                "the model is verified in ONNX's reference evaluator, because onnxruntime cannot"
+                f" run it ({runtime.lack}). It has every node in float32"
+            )
+            messages.warn_at(self.origin.site, message, UserWarning)
 
     def _reference(self, trial: Trial) -> _Reference:
         if trial.batch not in self._references:

@@ -13,6 +13,7 @@ _ONLY_FATAL_MESSAGES = 4
 
 class Runtime:
     def __init__(self, model: onnx.ModelProto, is_optimised: bool = True) -> None:
+        self.lack = ""  # why onnxruntime itself cannot run the model
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _ONLY_FATAL_MESSAGES
         # Its idle threads would spin while JAX computes the other side.
@@ -23,8 +24,9 @@ class Runtime:
             self._session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, ["CPUExecutionProvider"]
             )
-        except errors.NotImplemented:
+        except errors.NotImplemented as error:
             # onnxruntime lacks several nodes in float64.
+            self.lack = str(error).rpartition(" : ")[2]
             self._session = ReferenceEvaluator(model)
         except Exception as error:  # Its errors share no narrower base.
             raise _failure(error) from error
