@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
@@ -53,7 +54,8 @@ def _check_ends(jaxpr: Any, origin: Origin) -> None:
 
 def _converted(traced: Any, graph: Graph, name: str) -> ir.Model:
     inputs = [graph.new_input(aval.shape, aval.dtype) for aval in traced.in_avals]
-    outputs = graph.as_outputs(graph.call(traced, inputs))
+    with np.errstate(all="ignore"):  # constants overflow silently, as in JAX
+        outputs = graph.as_outputs(graph.call(traced, inputs))
     whole = ir.Graph(
         graph.inputs,
         outputs,

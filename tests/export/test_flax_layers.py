@@ -207,7 +207,7 @@ def test_a_model_among_the_arguments_becomes_weights_and_is_left_alone():
         export(model, HEADS)
     model.eval()
     exported = export(lambda m, scale, x: m(x) * scale, model, 2, HEADS)
-    with pytest.raises(ValueError, match="pass the model as fn or in args"):
+    with pytest.raises(ValueError, match=r"pass the model as fn or in args.*_layers.py:\d"):
         export(lambda x: model(x), HEADS)
     assert model.rngs.default.count[...] == 0
     assert_agree(run(exported, HEADS), 2 * HEADS)

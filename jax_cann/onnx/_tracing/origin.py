@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import sys
+import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,13 +48,26 @@ DYNAMIC_BATCH = functools.partial(
 )
 
 
-def origin_of(equation: JaxprEqn, outer: Origin) -> Origin:
-    """`outer` is that of the enclosing call, since a traceback ends at the nearest `jit`."""
+@functools.cache
+def _is_users(file: str) -> bool:
     folders = tuple(
         os.path.join(folder, "")
         for name in _LIBRARIES
         for folder in getattr(sys.modules.get(name), "__path__", ())
     )
+    return not file.startswith(folders) and os.path.basename(file) not in _PLUMBING
+
+
+def line_of(error: Exception, outer: Origin) -> str:
+    """The user's last line on the way to an error."""
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [(frame.f_code.co_filename, line) for frame, line in frames]
+    file, line = next((each for each in reversed(lines) if _is_users(each[0])), outer.site[:2])
+    return f"{file}:{line}"
+
+
+def origin_of(equation: JaxprEqn, outer: Origin) -> Origin:
+    """`outer` is that of the enclosing call, since a traceback ends at the nearest `jit`."""
     source = equation.source_info
     # Without the transformations, as in vmap(Dense_0), and the scope that einsum opens.
     names = re.sub(r"\w+\(|\)", "", str(source.name_stack)).split("/")
@@ -64,7 +78,7 @@ def origin_of(equation: JaxprEqn, outer: Origin) -> Origin:
         file = frame.file_name
         if frame.function_name == "Program._call":
             break
-        if not file.startswith(folders) and os.path.basename(file) not in _PLUMBING:
+        if _is_users(file):
             return Origin(Site(file, frame.line_num, Path(file).stem), scopes, tuple(through))
         through.append(frame.function_name)
     return Origin(outer.site, scopes, (*through, *outer.through))

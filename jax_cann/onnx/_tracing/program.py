@@ -11,7 +11,7 @@ from jax.extend.core import ClosedJaxpr, InconclusiveDimensionOperation
 
 from jax_cann._analysis.arguments import arrays_in, as_pytree, split_arrays
 from jax_cann.onnx._tracing import jaxprs, training
-from jax_cann.onnx._tracing.origin import Origin, Refusal, origin_of
+from jax_cann.onnx._tracing.origin import Origin, Refusal, line_of, origin_of
 
 
 def _is_flax(value: Any, module: str, name: str) -> bool:
@@ -85,7 +85,7 @@ class Program:
         try:
             traced = jaxprs.trace(with_new_state, *specs)
         except Exception as error:
-            self._explain(error, dynamic_batch)
+            self._explain(error, dynamic_batch, line_of(error, origin))
             raise
         count = len(traced.out_avals) - len(old_state)
         if count == 0:
@@ -95,13 +95,13 @@ class Program:
         _refuse_lost_state(traced, live, dict(enumerate(old_state, count)), origin)
         return live
 
-    def _explain(self, error: Exception, dynamic_batch: bool) -> None:
+    def _explain(self, error: Exception, dynamic_batch: bool, line: str) -> None:
         """Raises a better error, where there is one."""
         if _is_flax(error, "flax.errors", "TraceContextError"):
             raise ValueError(
                 "fn changes the state of a Flax model in its closure, as drawing a key or training"
                 " mode does: call the model's eval(), and pass the model as fn or in args, so that"
-                " a copy of it is traced"
+                f" a copy of it is traced (at {line})"
             ) from error
         if not dynamic_batch:
             return
@@ -113,7 +113,7 @@ class Program:
         cause = str(error).strip().partition("\n")[0]
         raise ValueError(
             f"fn works only for a fixed batch size ({cause}): take that size from x.shape and"
-            " leave it to JAX, or export with dynamic_batch=False"
+            f" leave it to JAX, or export with dynamic_batch=False (at {line})"
         ) from error
 
 
