@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx_ir as ir
-from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 import jax_cann
 from jax_cann import targets
 from jax_cann._core import checks, context, messages
-from jax_cann.onnx import _atc, _rules  # noqa: F401
+from jax_cann.onnx import _rules  # noqa: F401
 from jax_cann.onnx._atc import sampling
 from jax_cann.onnx._atc.quirks import LAST_OPSET
+from jax_cann.onnx._atc.vetting import vet
 from jax_cann.onnx._convert import Graph, check_dtype
 from jax_cann.onnx._graph.builder import OPSET
 from jax_cann.onnx._tidy import finish, tidy
@@ -24,7 +24,7 @@ from jax_cann.onnx._verify import Verifier
 from jax_cann.onnx._verify.samples import Sampler, limits_of
 from jax_cann.onnx._verify.steps import Steps
 
-_FIRST_OPSET, _OPSET_FOR_3D = 16, 20
+_FIRST_OPSET = 16
 _DIALECTS = ("onnx", "atc")
 
 
@@ -69,42 +69,6 @@ def _converted(traced: Any, graph: Graph, name: str) -> ir.Model:
     )
 
 
-def _complain(site: messages.Site, message: str) -> None:
-    if context.current().strict:
-        raise messages.UnsupportedOnTargetError(f"{message} ({site.file}:{site.line})")
-    messages.warn_at(site, message, UserWarning)
-
-
-def _vet(proto: onnx.ModelProto, graph: ir.Graph, asked: int, origin: Origin) -> None:
-    """Says what ATC will not take."""
-    opset = proto.opset_import[0].version
-    if opset > LAST_OPSET:
-        cause = f"a 3-D grid_sample needs opset {_OPSET_FOR_3D}, so " if opset != asked else ""
-        way_out = (
-            "dialect='atc'"
-            if any(map(sampling.is_3d, sampling.samplers(graph)))
-            else f"opset={LAST_OPSET}"
-        )
-        _complain(
-            origin.site,
-            f"{cause}the model has opset {opset}. ATC will refuse it, since its parsers end at"
-            f" {LAST_OPSET}. The way out: {way_out}.",
-        )
-        return
-    sites = {node.name: node.meta.get("site") or origin.site for node in graph.all_nodes()}
-    by_cause = {
-        (sites[each.node], each.op, each.reason): each
-        for each in reversed(list(_atc.findings(proto)))
-    }
-    for (site, *_), finding in reversed(by_cause.items()):
-        fate = "refuse" if finding.verdict == _atc.quirks.REFUSED else "misread"
-        _complain(
-            site,
-            f"the model is right ONNX, but ATC will {fate} its {finding.op} node {finding.node}:"
-            f" {finding.reason}. The way out: {finding.way_out}.",
-        )
-
-
 def export(
     fn: Callable[..., Any],
     args: Sequence[Any],
@@ -116,10 +80,8 @@ def export(
 ) -> onnx.ModelProto:
     dialect = checks.option("dialect", dialect, _DIALECTS)
     opset = _checked_opset(opset, dialect)
-    dynamic_batch, verify = (
-        checks.flag("dynamic_batch", dynamic_batch),
-        checks.flag("verify", verify),
-    )
+    dynamic_batch = checks.flag("dynamic_batch", dynamic_batch)
+    verify = checks.flag("verify", verify)
     program, origin = Program(fn, args), Origin(messages.call_site())
     # As under `explain`, calls keep their dtypes: the converters set the precision themselves.
     with context.changed(target=None if target is None else targets.get(target), explaining=True):
@@ -136,20 +98,18 @@ def export(
         finish.name_everything(model.graph)
         sampling.announce_routes(model.graph, dialect)
 
-        has_3d = any(map(sampling.is_3d, sampling.samplers(model.graph)))
-        proto = finish.serialized(model, max(opset, _OPSET_FOR_3D) if has_3d else opset)
+        standard = max(opset, sampling.OPSET_FOR_3D) if sampling.has_3d(model.graph) else opset
+        proto = finish.serialized(model, standard)
         onnx.checker.check_model(proto, full_check=True)
         if verify:
             batch = program.examples[0].shape[0] if dynamic_batch else 1
             batches = [batch, batch + 1] if dynamic_batch else [batch]
             sampler = Sampler(program.examples, traced.in_avals, limits)
-            Verifier(program, traced, sampler, steps, origin, batches, graph.has_open_loop).verify(
-                proto
-            )
+            given = program, traced, sampler, steps, origin, batches, graph.has_open_loop
+            Verifier(*given).verify(proto)
 
         if dialect == "atc" and sampling.samplers(model.graph):
-            sampling.use_own_nodes(model.graph)
-            RemoveUnusedNodesPass()(model)
+            sampling.use_own_nodes(model)
             proto = finish.serialized(model, opset)
-        _vet(proto, model.graph, opset, origin)
+        vet(proto, model.graph, origin.site)
     return proto

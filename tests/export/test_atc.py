@@ -140,3 +140,14 @@ def test_operators_that_become_standard_nodes_need_no_kernel():
 
     with jax_cann.use_target("ascend310p", strict=True):
         assert "GridSampleV2" in kinds(export(function, X, GRID, dialect="atc"))
+
+
+@pytest.mark.parametrize("dialect", ["onnx", "atc"])
+def test_sampling_after_a_fused_node_or_from_an_earlier_trace(dialect):
+    earlier = jax.make_jaxpr(functools.partial(grid_sample, channel_last=True))(X, GRID)
+
+    def function(x, grid):
+        return grid_sample(jax.nn.relu(x), grid), jax.core.eval_jaxpr(earlier.jaxpr, [], x, grid)
+
+    model = export(function, X, GRID, dialect=dialect, target="ascend910b")
+    assert sum(kind.startswith("GridSample") for kind in kinds(model)) == 2

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax import lax
 
+import jax_cann
 from tests.export.support import check
 
 
@@ -94,6 +95,13 @@ def recur(rng, x, _):
     return jnp.moveaxis(ys, 0, axis)
 
 
+def warp(rng, x, _):
+    if x.ndim != 4:
+        return x
+    grid = jnp.tanh(x[:, :3, :3, :1] + weights(rng, 2))
+    return jax_cann.grid_sample(x, grid, padding_mode="border", channel_last=rng.random() < 0.5)
+
+
 def pad(rng, x, _):
     widths = [(0, 0), *rng.integers(0, 2, (x.ndim - 1, 2)).tolist()]
     return jnp.pad(x, widths, str(rng.choice(["constant", "constant", "edge", "wrap"])))
@@ -117,6 +125,7 @@ STEPS = [
         attend,
         recur,
         pad,
+        warp,
     ),
     lambda rng, x, _: ACTIVATIONS[rng.integers(len(ACTIVATIONS))](x),
     lambda rng, x, _: x * per_channel(rng, x),

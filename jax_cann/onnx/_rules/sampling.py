@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jax_cann._core.operation import Operation, widen
+from jax_cann._core.select import Request
 from jax_cann._ops.extract_glimpse import primitives as glimpse
 from jax_cann._ops.ger import primitives as ger
 from jax_cann._ops.grid_sample import locate
@@ -67,6 +68,13 @@ def _channels_first(x: Tensor, rank: int) -> Tensor:
     return x.transposed([*range(rank), x.ndim - 1, *range(rank, x.ndim - 1)])
 
 
+def _as_written(request: Request, spec: Spec, dtype: np.dtype) -> Request:
+    call = dataclasses.replace(
+        request.call, dtype=dtype.name, pixels=math.prod(spec.sizes), padding_mode=spec.padding_mode
+    )
+    return dataclasses.replace(request, call=call)
+
+
 @rule("cann_grid_sample")
 def _grid_sample(
     graph: Graph, x: Tensor, grid: Tensor, *, spec: Spec, choice: Any, dtype: Any, summed: Any
@@ -100,7 +108,7 @@ def _grid_sample(
         padding_mode=spec.padding_mode,
         align_corners=int(spec.align_corners),
     )
-    y.producer().meta["request"] = choice.request
+    y.producer().meta["request"] = choice.request and _as_written(choice.request, spec, x.dtype)
     stored: list[Any] = [*own, "channel", *shared, *range(rank, rank + axes)]
     size_of = dict(enumerate((*batch, *points))) | {"channel": channels}
     result = graph.tensor(graph.reshaped(y, [size_of[label] for label in stored]))
