@@ -259,7 +259,7 @@ class Arrays(Builder):
         value = self.arrange(x, tuple(old), old)
         return self.view(self.reshaped(value, [shape[axis] for axis in layout]), layout, shape)
 
-    def reduce(self, op: str, x: Tensor, axes: Sequence[int], **attributes: Any) -> Tensor:
+    def reduce(self, op: str, x: Tensor, axes: Sequence[int]) -> Tensor:
         """A Reduce node. The axes stay as spare ones, ready for a broadcast."""
         long = [axis for axis in axes if x.shape[axis] != 1]
         if long:

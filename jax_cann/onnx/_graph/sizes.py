@@ -3,7 +3,7 @@
 import ast
 import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
@@ -16,6 +16,10 @@ _ON_INTEGERS: dict[str, Callable[..., int]] = {
 
 def is_fixed(sizes: Iterable[Any]) -> bool:
     return all(hasattr(size, "__array_interface__") or isinstance(size, int) for size in sizes)
+
+
+def resized(shape: Sequence[Any], axis: int, size: Any) -> tuple[Any, ...]:
+    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def compute(size: Any, batch: Any, operations: Mapping[str, Callable[..., Any]]) -> Any:

@@ -112,7 +112,12 @@ class Tensor:
 
     def resized(self, axis: int, size: Any) -> Shape:
         """Its shape, with another size along one axis."""
-        return (*self.shape[:axis], size, *self.shape[axis + 1 :])
+        return sizes.resized(self.shape, axis, size)
+
+
+def stored_order(x: Tensor) -> list[int]:
+    """All of its axes, in an order that needs no Transpose."""
+    return [axis for axis in common_layout([x], range(x.ndim)) if axis is not None]
 
 
 def _is_uniform(rows: np.ndarray) -> bool:

@@ -76,12 +76,19 @@ def _powers_of_two(dtype: Any) -> np.ndarray:
     )
 
 
+def _leading_power(size: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The power of two of its leading digit, after that power's place among the normal ones."""
+    normal = _powers_of_two(size.dtype)[1:]
+    place = jnp.searchsorted(normal[1:], size, "right", method="scan_unrolled")
+    return place, jnp.asarray(normal)[place]
+
+
 def _float_to_bits(x: jax.Array) -> jax.Array:
     """By arithmetic, since these opsets cannot reinterpret. A NaN loses its sign and payload."""
-    info, unsigned, powers = np.finfo(x.dtype), _unsigned(x.dtype), _powers_of_two(x.dtype)
+    info, unsigned = np.finfo(x.dtype), _unsigned(x.dtype)
     size = jnp.where(jnp.isfinite(x), abs(x), 0)
-    exponent = jnp.searchsorted(powers[2:], size, "right", method="scan_unrolled")
-    fraction = size / jnp.asarray(powers[1:])[exponent] * 2.0**info.nmant
+    exponent, power = _leading_power(size)
+    fraction = size / power * 2.0**info.nmant
     bits = exponent.astype(unsigned) * unsigned.type(2**info.nmant) + fraction.astype(unsigned)
     infinity, nan = np.array([np.inf, np.nan], x.dtype).view(unsigned)
     bits = jnp.where(jnp.isnan(x), nan, jnp.where(jnp.isinf(x), infinity, bits))
@@ -122,10 +129,9 @@ def _nextafter(x: jax.Array, y: jax.Array) -> jax.Array:
 
 @in_jax("reduce_precision")
 def _reduce_precision(x: jax.Array, *, exponent_bits: int, mantissa_bits: int) -> jax.Array:
-    info, powers = np.finfo(x.dtype), _powers_of_two(x.dtype)
+    info = np.finfo(x.dtype)
     if mantissa_bits < info.nmant:
-        exponent = jnp.searchsorted(powers[2:], abs(x), "right", method="scan_unrolled")
-        power, steps = jnp.asarray(powers[1:])[exponent], 2.0**mantissa_bits
+        (_, power), steps = _leading_power(abs(x)), 2.0**mantissa_bits
         x = jnp.round(x / power * steps) / steps * power
     if exponent_bits < info.nexp:
         highest = 2 ** (exponent_bits - 1)

@@ -21,15 +21,11 @@ def _types(arrays: Sequence[Any]) -> list[Type]:
     return [(x.shape, x.dtype) for x in arrays]
 
 
-def _result_types(graph: Graph) -> list[Type]:
-    return _types(graph.wanted)
-
-
 @rule("cond")
 def _cond(
     graph: Graph, index: Tensor, *operands: Tensor, branches: Any, branches_platforms: Any = None
 ) -> Sequence[Tensor]:
-    types, last = _result_types(graph), len(branches) - 1
+    types, last = _types(graph.wanted), len(branches) - 1
     if index.scalar is not None:
         chosen = index.scalar if 0 <= index.scalar < last else last
         return graph.call(branches[chosen], operands, chosen)
@@ -72,7 +68,7 @@ def _unrolled_scan(
 def _scan(
     graph: Graph, *operands: Tensor, jaxpr: Any, length: Any, reverse: bool, **params: Any
 ) -> list[Tensor]:
-    types = _result_types(graph)
+    types = _types(graph.wanted)
     constants, carry, xs = jaxprs.scan_operands(operands, params)
     if length == 0 or not types:
         return carry + [graph.full(0, dtype, shape) for shape, dtype in types[len(carry) :]]

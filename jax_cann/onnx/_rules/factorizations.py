@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jax_cann._core.signature import over_batch
 from jax_cann.onnx._convert import in_jax
 from jax_cann.onnx._tracing.origin import Refusal
 
@@ -19,10 +20,7 @@ def on_matrices(primitive: str) -> Callable[[Callable[..., Any]], Callable[..., 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def batched(*arrays: jax.Array, **params: Any) -> Any:
-            mapped: Any = functools.partial(function, **params)
-            for _ in arrays[0].shape[:-2]:
-                mapped = jax.vmap(mapped)
-            return mapped(*arrays)
+            return over_batch(functools.partial(function, **params), arrays[0].ndim - 2, *arrays)
 
         in_jax(primitive)(batched)
         return function

@@ -12,7 +12,7 @@ import numpy as np
 
 from jax_cann.onnx._convert import Graph, rule
 from jax_cann.onnx._graph import sizes
-from jax_cann.onnx._graph.tensor import Tensor, common_layout
+from jax_cann.onnx._graph.tensor import Tensor, stored_order
 from jax_cann.onnx._tracing import jaxprs
 
 _ACTIVATIONS = {"softplus": (jax.nn.softplus, "Softplus"), "elu": (jax.nn.elu, "Elu")}
@@ -27,7 +27,7 @@ def _resize(graph: Graph, x: Tensor, jaxpr: Any) -> Tensor | None:
     """Only where ATC, which skips several of the node's attributes, computes the same."""
     shape = jaxpr.out_avals[0].shape
     changed = [axis for axis in range(x.ndim) if shape[axis] != x.shape[axis]]
-    order = [axis for axis in common_layout([x], range(x.ndim)) if axis is not None]
+    order = stored_order(x)
     if x.ndim != 4 or len(changed) not in (1, 2) or 0 in (*shape, *x.shape):
         return None
     if not set(changed) <= set(order[2:]):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from jax_cann.onnx._convert import Graph, rule
+from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor, common_layout
 from jax_cann.onnx._rules.reductions import comparable
 
@@ -12,9 +13,7 @@ from jax_cann.onnx._rules.reductions import comparable
 def _top(graph: Graph, x: Tensor, axis: int, count: Any, is_largest: bool) -> list[Tensor]:
     wide = comparable(graph, x)
     value, layout, (place,) = graph.along(wide, [axis])
-    stored = tuple(
-        count if other == place else size for other, size in enumerate(value.meta["shape"])
-    )
+    stored = sizes.resized(value.meta["shape"], place, count)
     types = [(stored, wide.dtype), (stored, np.int64)]
     outputs = graph.outputs_of(
         "TopK", [value, [count]], types, axis=place, largest=int(is_largest), sorted=1

@@ -12,7 +12,7 @@ from jax_cann._core.signature import Shape
 from jax_cann.onnx._atc.quirks import is_large_pool
 from jax_cann.onnx._convert import RULES, Graph, in_jax, rule
 from jax_cann.onnx._graph import sizes
-from jax_cann.onnx._graph.tensor import Tensor, common_layout
+from jax_cann.onnx._graph.tensor import Tensor, stored_order
 from jax_cann.onnx._rules.convolution import taps
 from jax_cann.onnx._rules.reductions import elementwise, extreme
 from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH
@@ -41,7 +41,7 @@ class _Window(NamedTuple):
 def _pool(graph: Graph, kind: str, x: Tensor, windows: dict[int, _Window]) -> Tensor:
     if kind == "min":
         return graph.map("Neg", _pool(graph, "max", graph.map("Neg", x), windows))
-    order = [axis for axis in common_layout([x], range(x.ndim)) if axis is not None]
+    order = stored_order(x)
     if 3 <= x.ndim <= 5 and windows.keys() <= set(order[2:]):
         leading, spatial = order[:2], order[2:]
     else:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jax_cann._core.signature import over_batch
 from jax_cann.onnx._convert import Graph, in_jax, rule
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor
@@ -81,14 +82,11 @@ def elementwise(jaxpr: Any, consts: Sequence[Any] = ()) -> Combine:
     """A reducer of scalars as one of arrays."""
 
     def combine(first: Sequence[jax.Array], second: Sequence[jax.Array]) -> Sequence[jax.Array]:
-        def function(*scalars: jax.Array) -> list[jax.Array]:
-            return jaxprs.interpret(jaxpr, [*consts, *scalars], lambda _, *call: jaxprs.bind(*call))
+        def of_scalars(*scalars: jax.Array) -> list[jax.Array]:
+            return jaxprs.evaluate(jaxpr, [*consts, *scalars])
 
         arrays = jnp.broadcast_arrays(*first, *second)
-        mapped: Any = function
-        for _ in arrays[0].shape:
-            mapped = jax.vmap(mapped)
-        return mapped(*arrays)
+        return over_batch(of_scalars, arrays[0].ndim, *arrays)
 
     return combine
 
@@ -128,7 +126,7 @@ def _arg_extreme(
     op: str, graph: Graph, x: Tensor, *, axes: Sequence[int], index_dtype: Any
 ) -> Tensor:
     value, layout, (place,) = graph.along(comparable(graph, x), axes)
-    stored = tuple(1 if other == place else size for other, size in enumerate(value.meta["shape"]))
+    stored = sizes.resized(value.meta["shape"], place, 1)
     index = graph.node(op, value, shape=stored, dtype=np.int64, axis=place, keepdims=1)
     return graph.cast(graph.view(index, layout, x.resized(axes[0], 1)).squeezed(axes), index_dtype)
 

@@ -39,7 +39,7 @@ def _pixels(grid: jax.Array, spec: Spec) -> jax.Array:
 
 
 def _as_standard(spec: Spec, x: jax.Array, grid: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The image and the normalized grid for `_standard(spec)`."""
+    """The image and the normalized grid for the call `_in_pixels(spec)`."""
     x, grid = widen(x, grid)
     is_nearest = spec.interpolation_mode == "nearest"
     if spec.padding_mode == "wrap" or (is_nearest and spec.padding_mode == "reflection"):

@@ -107,8 +107,7 @@ def split(graph: Graph, x: Tensor, counts: Shape, axis: int) -> list[Tensor]:
         starts = itertools.accumulate(counts, initial=0)
         return [graph.part(x, axis, *span) for span in zip(starts, counts, strict=False)]
     value, layout, (place,) = graph.along(x, [axis])
-    stored = value.meta["shape"]
-    types = [((*stored[:place], int(count), *stored[place + 1 :]), x.dtype) for count in counts]
+    types = [(sizes.resized(value.meta["shape"], place, int(n)), x.dtype) for n in counts]
     parts = graph.outputs_of("Split", [value, counts], types, axis=place)
     return [
         graph.view(part, layout, x.resized(axis, int(count)))

@@ -64,7 +64,7 @@ def callee(equation: JaxprEqn, operands: Sequence[Any]) -> tuple[Any, Sequence[A
 
 def scan_operands(operands: Sequence[Any], params: Any) -> list[list[Any]]:
     """A scan's constants, carry and stacked inputs."""
-    if "ft_in" in params:  # since JAX 0.11
+    if "ft_in" in params:  # JAX 0.11.2 has it, and 0.10.2 the counts
         constants, carried, _ = map(len, params["ft_in"].unpack())
     else:
         constants, carried = params["num_consts"], params["num_carry"]
@@ -80,7 +80,7 @@ def bind(equation: JaxprEqn, operands: Sequence[Any], params: Any = None) -> Seq
     if equation.primitive.name in DEBUGGING:
         return []
     if call := callee(equation, operands):
-        return interpret(*call, lambda _, inner, values: bind(inner, values))
+        return evaluate(*call)
     if equation.primitive.name == "pvary":  # its mesh is gone with the shard_map around it
         return operands
     results = equation.primitive.bind(*operands, **(equation.params if params is None else params))
@@ -103,13 +103,20 @@ def interpret(
     return [read(values, atom) for atom in jaxpr.outvars]
 
 
-def pruned(traced: Any, is_wanted: Sequence[bool]) -> tuple[ClosedJaxpr, bool]:
-    """Only what the wanted results need, with every input kept; and whether they read any."""
+def evaluate(jaxpr: Any, arguments: Sequence[Any]) -> list[Any]:
+    return interpret(jaxpr, arguments, lambda _, equation, operands: bind(equation, operands))
+
+
+def pruned(traced: Any, is_wanted: Sequence[bool]) -> ClosedJaxpr:
+    """Only what the wanted results need, with every input kept."""
     keep = [False] * len(traced.consts) + [True] * len(traced.in_avals)
     jaxpr, is_used, _ = partial_eval.dce_jaxpr_consts(traced.jaxpr, list(is_wanted), keep)
     consts = [const for const, used in zip(traced.consts, is_used, strict=True) if used]
-    reads_input = any(partial_eval.dce_jaxpr_consts(traced.jaxpr, list(is_wanted))[2])
-    return ClosedJaxpr(jaxpr, consts), reads_input
+    return ClosedJaxpr(jaxpr, consts)
+
+
+def depends_on_inputs(traced: Any, is_wanted: Sequence[bool]) -> bool:
+    return any(partial_eval.dce_jaxpr_consts(traced.jaxpr, list(is_wanted))[2])
 
 
 @contextlib.contextmanager
@@ -129,4 +136,4 @@ def trace(function: Callable[..., Any], *specs: Any) -> ClosedJaxpr:
 def live(function: Callable[..., Any], *specs: Any) -> ClosedJaxpr:
     """The jaxpr of a function, without what no result needs."""
     traced = trace(function, *specs)
-    return pruned(traced, [True] * len(traced.out_avals))[0]
+    return pruned(traced, [True] * len(traced.out_avals))

@@ -90,7 +90,7 @@ class Program:
         count = len(traced.out_avals) - len(old_state)
         if count == 0:
             raise ValueError("fn returns no JAX array, so there is nothing to export")
-        live, _ = jaxprs.pruned(traced, [i < count for i in range(len(traced.out_avals))])
+        live = jaxprs.pruned(traced, [i < count for i in range(len(traced.out_avals))])
         training.refuse_training(live, origin)
         _refuse_lost_state(traced, live, dict(enumerate(old_state, count)), origin)
         return live
@@ -137,11 +137,14 @@ def _refuse_lost_state(
 ) -> None:
     """A graph keeps nothing between calls, so it cannot stand for a model that learns from them."""
     places = range(len(traced.out_avals))
-    if not old_state or not jaxprs.pruned(traced, [i in old_state for i in places])[1]:
+    if not old_state or not jaxprs.depends_on_inputs(traced, [i in old_state for i in places]):
         return
     for place, old in old_state.items():
-        update, reads_input = jaxprs.pruned(traced, [i == place for i in places])
-        if reads_input and (_reads(update, old) or any(const is old for const in live.consts)):
+        is_this = [i == place for i in places]
+        if not jaxprs.depends_on_inputs(traced, is_this):
+            continue
+        update = jaxprs.pruned(traced, is_this)
+        if _reads(update, old) or any(const is old for const in live.consts):
             last = update.jaxpr.eqns[-1]
             raise Refusal(
                 "a model that updates its state from its inputs, as in training mode,",
