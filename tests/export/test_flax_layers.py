@@ -176,6 +176,20 @@ def test_training_mode_is_refused(name):
         export(build(), SEQUENCES)
 
 
+def test_a_model_that_remembers_its_last_input_is_refused():
+    class Change(nnx.Module):
+        def __init__(self):
+            self.last = nnx.Cache(jnp.zeros(SEQUENCES.shape))
+
+        def __call__(self, x):
+            last = self.last.get_value()
+            self.last.set_value(x)
+            return x - last
+
+    with pytest.raises(ValueError, match=r"updates its state.*cache.*test_flax_layers.py:\d"):
+        export(Change(), SEQUENCES)
+
+
 def test_state_that_is_only_written_or_only_passed_on_is_no_obstacle():
     class Stack(nnx.Module):
         def __init__(self):

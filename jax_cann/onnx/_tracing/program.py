@@ -145,8 +145,11 @@ def _refuse_lost_state(
             continue
         update = jaxprs.pruned(traced, is_this)
         if _reads(update, old) or any(const is old for const in live.consts):
-            last = update.jaxpr.eqns[-1]
-            raise Refusal(
+            refusal = Refusal(
                 "a model that updates its state from its inputs, as in training mode,",
                 f"{training.EVALUATE}. Pass a cache in as an argument, and return the new one",
-            ).at(last, origin_of(last, origin))
+            )
+            if not update.jaxpr.eqns:  # it stores an input as it is
+                raise ValueError(f"{refusal} (at {origin.site.file}:{origin.site.line})")
+            last = update.jaxpr.eqns[-1]
+            raise refusal.at(last, origin_of(last, origin))
