@@ -30,3 +30,5 @@ target_link_libraries(_native PRIVATE jax_cann_options)
 target_include_directories(_native SYSTEM PRIVATE "${jaxlib_folder}/include")
 target_compile_definitions(_native PRIVATE JAX_CANN_JAXLIB_VERSION="${jaxlib_version}")
 install(TARGETS _native LIBRARY DESTINATION jax_cann)
+
+include(cpp/cuda/build.cmake)

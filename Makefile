@@ -4,9 +4,9 @@ VENV ?= .venv
 comma := ,
 BIN := $(VENV)/bin
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml $(shell find cpp -type f)
-CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc')
+CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc' -o -name '*.cu')
 
-.PHONY: demo examples test bench bench-export sanitize test-aarch64 test-avx512 lint format clean
+.PHONY: demo examples test bench bench-export gpu-check sanitize test-cuda-on-host test-aarch64 test-avx512 lint format clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.extra-demo $(VENV)/.built
@@ -27,6 +27,10 @@ bench: $(VENV)/.extra-bench $(VENV)/.built
 bench-export: $(VENV)/.extra-bench $(VENV)/.extra-examples $(VENV)/.built
 	$(BIN)/python -m benchmarks.export $(ARGS)
 
+# Uses PYTHON's own packages, and no network. ARGS=--rehearse runs what a CPU can.
+gpu-check:
+	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
+
 # The kernels alone, on random calls: every instruction set and thread count against the scalar one.
 CASES ?= 300
 define check_kernels
@@ -39,6 +43,10 @@ sanitize:
 	$(call check_kernels,address,-DSANITIZE=address$(comma)undefined)
 	$(call check_kernels,thread,-DSANITIZE=thread)
 
+# The operators' own tests on the CUDA kernels' source, built for the host with the sanitizers.
+test-cuda-on-host: $(VENV)/.extra-test $(VENV)/.built
+	$(BIN)/python -m tests.cuda.on_host -n auto $(ARGS)
+
 test-aarch64:
 	$(call check_kernels,aarch64,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static,qemu-aarch64)
 
@@ -50,12 +58,12 @@ lint: $(VENV)/.linters $(VENV)/.built
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
 
 format: $(VENV)/.linters
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(CPP_SOURCES)
+	@$(BIN)/clang-format -i $(CPP_SOURCES)
 
 clean:
 	rm -rf $(VENV) build

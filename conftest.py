@@ -7,8 +7,8 @@ import jax
 import pytest
 
 from jax_cann._core import library
+from tests.cuda import contract
 
-jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
@@ -16,13 +16,21 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 gc.set_threshold(50_000, 50, 1000)
 
 INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
-COMPILING_FOLDERS = ("grid_sample", "transformations", "export")
+COMPILING_FOLDERS = ("grid_sample", "transformations", "export", "cuda")
 
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every pure-JAX case, optimised")
     parser.addoption("--brief", action="store_true", help="a sample of the cases that compile")
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
+    parser.addoption("--cuda", choices=("gpu", "host"), help="the contract, on the CUDA kernels")
+
+
+def pytest_configure(config):
+    where = config.getoption("--cuda")
+    jax.config.update("jax_platforms", "cuda,cpu" if where == "gpu" else "cpu")
+    if where:
+        contract.configure(where)
 
 
 def skip_all_but(fraction, items, reason, fewest=2):
@@ -40,6 +48,8 @@ def skip_all_but(fraction, items, reason, fewest=2):
 
 def pytest_collection_modifyitems(config, items):
     """Nearly all of the time goes into compiling, about a second for each pure-JAX case."""
+    if where := config.getoption("--cuda"):
+        items[:] = contract.select(where, items)
     if config.getoption("--exhaustive"):
         return
     params = {item: item.callspec.params for item in items if hasattr(item, "callspec")}

@@ -14,7 +14,7 @@ from torch import nn
 import jax_cann
 from benchmarks import report, timing
 from examples import pretrained
-from jax_cann._core.table import format_table
+from jax_cann._base.table import format_table
 
 
 def _unit(inputs: int, outputs: int, size: int, stride: int) -> tuple[nn.Module, nn.Module]:

@@ -13,8 +13,8 @@ import jax
 
 import jax_cann
 from benchmarks.case import COPY_FLOOR, OURS, Case, peer
+from jax_cann._base.table import format_table
 from jax_cann._core import library
-from jax_cann._core.table import format_table
 
 FORMAT_VERSION = 1
 DIRECTIONS = {

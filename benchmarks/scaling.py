@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import jax_cann
 from benchmarks import allocator, case, grids, timing
 from benchmarks.case import Case, Contender
-from jax_cann._core.table import format_table
+from jax_cann._base.table import format_table
 
 _sample = functools.partial(jax_cann.grid_sample, lowering="native")
 

@@ -3,9 +3,9 @@
 from jax_cann import onnx, targets
 from jax_cann._analysis.compare import compare
 from jax_cann._analysis.explain import explain
+from jax_cann._base.messages import TargetFallbackWarning, UnsupportedOnTargetError
 from jax_cann._core.context import use_target
 from jax_cann._core.library import export_safety_checks
-from jax_cann._core.messages import TargetFallbackWarning, UnsupportedOnTargetError
 from jax_cann._ops.affine_grid import affine_grid
 from jax_cann._ops.ball_query import stack_ball_query
 from jax_cann._ops.dropout import drop_out_v3, dropout, dropout_do_mask

@@ -66,4 +66,4 @@ def assert_independent_of_threads(run):
 def custom_calls(function, *arguments):
     """The names of our custom calls in the lowered module."""
     text = jax.jit(function).lower(*arguments).as_text()
-    return sorted(re.findall(r"custom_call @jax_cann_(\w+)", text))
+    return sorted(re.findall(r"custom_call @\w*?jax_cann_(\w+)", text))

@@ -249,33 +249,19 @@ def test_windows_larger_than_the_caches(backend):
         assert (window == image[y + 2 : y + 403, x : x + 501]).all()
 
 
-def test_a_small_call_is_native_but_exports_with_no_disabled_checks():
+@pytest.mark.parametrize("count", [1, 200])
+def test_calls_of_any_size_are_native_and_export_as_they_run(count):
     def glimpse(images):
-        return extract_glimpse_v2(images, (2, 2), np.zeros((1, 2)), noise="zero")
+        return extract_glimpse_v2(images, (8, 8), np.zeros((count, 2)), noise="zero")
 
-    images = np.ones((1, 3, 3, 1), np.float32)
-    assert custom_calls(glimpse, images) == ["glimpse_window_v1"]
-    assert [r.lowering for r in jax_cann.explain(glimpse, images, targets="host")] == ["native"]
-    assert "@jax_cann" not in jax.export.export(jax.jit(glimpse))(images).mlir_module()
-
-
-def test_gradients_larger_calls_and_chips_keep_their_custom_calls():
-    def glimpse(images):
-        return extract_glimpse_v2(images, (8, 8), np.zeros((len(images), 2)), noise="zero")
-
-    def exported(function, images):
-        save = jax.export.export(jax.jit(function), disabled_checks=jax_cann.export_safety_checks())
-        return re.findall(r"@jax_cann_(\w+)", save(images).mlir_module())
-
-    few, many = np.ones((2, 9, 9, 1), np.float32), np.ones((100, 2, 9, 9, 1), np.float32)
-    with_gradient = jax.value_and_grad(lambda x: glimpse(x).sum())
-    assert exported(with_gradient, few) == ["glimpse_window_grad_v1"]
-    assert exported(jax.vmap(glimpse), many) == ["glimpse_window_v1"]
-    for function, images in ((glimpse, few), (jax.vmap(glimpse), many)):
-        records = jax_cann.explain(function, images, targets=["host", "ascend950"])
-        assert [record.lowering for record in records] == ["native", "native"]
-    with jax_cann.use_target("ascend950"):
-        assert exported(glimpse, few) == ["glimpse_window_v1"]
+    images = np.ones((count, 9, 9, 1), np.float32)
+    with_gradient = jax.jit(jax.value_and_grad(lambda x: glimpse(x).sum()))
+    save = jax.export.export(with_gradient, disabled_checks=jax_cann.export_safety_checks())
+    expected = ["glimpse_window_grad_v1", "glimpse_window_v1"]
+    assert custom_calls(with_gradient, images) == expected
+    assert sorted(re.findall(r"@jax_cann_(\w+)", save(images).mlir_module())) == expected
+    records = jax_cann.explain(glimpse, images, targets=["host", "ascend950"])
+    assert [record.lowering for record in records] == ["native", "native"]
 
 
 @pytest.mark.parametrize("width", [9, 2**24 + 2])

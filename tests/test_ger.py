@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jax_cann import ger
+from jax_cann import export_safety_checks, ger
 from tests.support import (
     DTYPES,
     assert_close,
@@ -98,11 +98,11 @@ def test_auto_leaves_the_product_for_xla_to_fuse():
     assert custom_calls(lambda x1: gradient(x1, "native"), x) == ["ger_grad_v1"]
 
 
-def test_an_export_with_gradients_needs_only_the_product_allowed():
+def test_an_export_keeps_the_custom_calls_of_the_gradients():
     arguments = normal(2, (3, 4)), normal(0, 3), normal(1, 4)
     program = jax.jit(functools.partial(with_gradients, functools.partial(ger, lowering="native")))
-    allowed = [jax.export.DisabledSafetyCheck.custom_call("jax_cann_ger_v1")]
-    saved = jax.export.export(program, disabled_checks=allowed)(*arguments)
+    saved = jax.export.export(program, disabled_checks=export_safety_checks())(*arguments)
+    assert "@jax_cann_ger_grad_v1" in saved.mlir_module()
     assert_close(saved.call(*arguments), program(*arguments))
 
 

@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 
 from jax_cann._core import library
+from tests.cuda.contract import HOST_PREFIX
 
+PREFIX = "jax_cann_"
 F, I32, U32, U8 = np.float32, np.int32, np.uint32, np.uint8
 SAMPLING = {
     "axes": np.int64(2),
@@ -50,10 +52,16 @@ VALID = {
 }
 
 
+@pytest.fixture(autouse=True)
+def prefix(request, monkeypatch):
+    if request.config.getoption("--cuda") == "host":
+        monkeypatch.setattr(f"{__name__}.PREFIX", HOST_PREFIX + PREFIX)
+
+
 def call(name, operands, results, attributes):
     shapes = [jax.ShapeDtypeStruct(*result) for result in results]
     arrays = [np.ones(*operand) for operand in operands]
-    jax.block_until_ready(jax.ffi.ffi_call(f"jax_cann_{name}", shapes)(*arrays, **attributes))
+    jax.block_until_ready(jax.ffi.ffi_call(PREFIX + name, shapes)(*arrays, **attributes))
 
 
 def refused(*arguments):

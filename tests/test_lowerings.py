@@ -66,12 +66,6 @@ def test_float64_is_pure_jax_or_refused():
             jax_cann.grid_sample(x, GRID, lowering="native")
 
 
-def test_native_is_refused_off_the_cpu():
-    traced = jax.jit(sampler(lowering="native")).trace(X, GRID)
-    with pytest.raises(ValueError, match="runs on the CPU only"):
-        traced.lower(lowering_platforms=("cuda",))
-
-
 def test_without_the_extension_auto_warns_once_and_native_raises(monkeypatch):
     select._warn_once_of_missing_extension.cache_clear()
     with monkeypatch.context() as patch:

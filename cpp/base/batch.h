@@ -41,6 +41,10 @@ class BatchMap {
     return slices_ == entries_ ? Stretch{entry, 1, entries_ - entry} : shared_stretch_from(entry);
   }
 
+  // The sizes of the batch's axes and of the array's. Both are empty unless slices are shared.
+  const Shape& batch() const { return batch_; }
+  const Shape& own() const { return own_; }
+
   // With one more axis at the end of the batch, along which the array has `own` slices.
   BatchMap with_axis(int64_t size, int64_t own) const;
 

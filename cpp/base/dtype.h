@@ -17,7 +17,7 @@ struct Elements {
   void* data;
   DType dtype;
 
-  Elements operator+(int64_t count) const {
+  constexpr Elements operator+(int64_t count) const {
     return {static_cast<char*>(data) + count * size_of(dtype), dtype};
   }
 };

@@ -1,7 +1,6 @@
 #include "ffi/call.h"
 
 #include <atomic>
-#include <new>
 #include <utility>
 
 #include "base/memory.h"
@@ -20,105 +19,19 @@ int thread_count(const ffi::ThreadPool& pool) {
   return forced > 0 ? forced : static_cast<int>(least(pool.num_threads(), cores));
 }
 
-std::string to_text(ShapeView shape) {
-  std::string text;
-  for (int64_t size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "(" + text + ")";
-}
-
-Buffer split_axes(const ffi::AnyBuffer& source, const char* name, int64_t core_rank) {
-  const auto shape = source.dimensions();
-  if (static_cast<int64_t>(shape.size()) < core_rank) {
-    throw std::invalid_argument(name + (" needs at least " + std::to_string(core_rank) + " axes"));
+void prefer_huge_pages(const ffi::RemainingRets& results) {
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (auto buffer = results.get<ffi::AnyBuffer>(index); buffer.has_value())
+      jax_cann::prefer_huge_pages((*buffer)->untyped_data(), (*buffer)->size_bytes());
   }
-  const int64_t* const core = shape.end() - core_rank;
-  return {name,
-          source.untyped_data(),
-          source.element_type(),
-          {shape.begin(), core},
-          {core, shape.end()}};
 }
 
 }  // namespace
 
-void Buffer::reject(const std::string& fault) const {
-  throw std::invalid_argument(name + (" " + fault));
-}
-
-Elements Buffer::floats() const {
-  if (type == ffi::DataType::F32) return {data, DType::kFloat32};
-  if (type == ffi::DataType::F16) return {data, DType::kFloat16};
-  if (type == ffi::DataType::BF16) return {data, DType::kBFloat16};
-  reject("must be float32, float16 or bfloat16");
-}
-
-void Buffer::require_core(ShapeView expected) const {
-  if (!(core == expected)) reject("ends in " + to_text(core) + " instead of " + to_text(expected));
-}
-
-BatchMap Buffer::within(ShapeView whole_batch) const {
-  bool divides = batch.size() == whole_batch.size();
-  for (size_t axis = 0; divides && axis < batch.size(); ++axis) {
-    divides = whole_batch[axis] == 0 || (batch[axis] > 0 && whole_batch[axis] % batch[axis] == 0);
-  }
-  if (!divides) {
-    reject("has the batch " + to_text(batch) + ", which does not divide " + to_text(whole_batch));
-  }
-  return BatchMap(whole_batch, batch);
-}
-
-Counts Buffer::counts(int64_t total, ShapeView whole_batch) const {
-  return {total, core[0], as<int32_t>(ffi::DataType::S32), within(whole_batch)};
-}
-
-Shape whole_batch(std::initializer_list<const Buffer*> buffers) {
-  Shape whole = (*buffers.begin())->batch.copy();
-  for (const Buffer* buffer : buffers) {
-    if (buffer->batch.size() != whole.size()) buffer->reject("has the wrong number of batch axes");
-    for (size_t axis = 0; axis < whole.size(); ++axis) {
-      const int64_t size = buffer->batch[axis];
-      whole[axis] = size == 0 || whole[axis] == 0 ? 0 : most(size, whole[axis]);
-    }
-  }
-  return whole;
-}
-
-Call::Call(ffi::ThreadPool& pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
-           ffi::Dictionary attributes)
-    : operands_(operands),
-      results_(results),
-      attributes_(attributes),
-      workers_(thread_count(pool),
-               [&pool](std::function<void()> task) { pool.Schedule(std::move(task)); }) {}
-
-void Call::require_counts(size_t operands, size_t results) const {
-  if (operands_.size() != operands || results_.size() != results) {
-    throw std::invalid_argument("the call must have " + std::to_string(operands) +
-                                " operands and " + std::to_string(results) + " results");
-  }
-}
-
-Buffer Call::operand(size_t index, const char* name, int64_t core_rank) const {
-  auto buffer = operands_.get<ffi::AnyBuffer>(index);
-  require(buffer.has_value(), "an operand is missing");
-  return split_axes(*buffer, name, core_rank);
-}
-
-Buffer Call::result(size_t index, const char* name, int64_t core_rank) const {
-  auto buffer = results_.get<ffi::AnyBuffer>(index);
-  require(buffer.has_value(), "a result is missing");
-  prefer_huge_pages((*buffer)->untyped_data(), (*buffer)->size_bytes());
-  return split_axes(**buffer, name, core_rank);
-}
-
-int Call::choice(std::string_view name, std::initializer_list<std::string_view> options) const {
-  const auto value = attribute<std::string_view>(name);
-  for (const auto* option = options.begin(); option != options.end(); ++option) {
-    if (*option == value) return static_cast<int>(option - options.begin());
-  }
-  throw std::invalid_argument("attribute " + std::string(name) + " has the unknown value \"" +
-                              std::string(value) + "\"; a newer jax-cann may know it");
-}
+Call::Call(const Arguments& arguments, ffi::ThreadPool& pool)
+    : Arguments(arguments), workers_(thread_count(pool), [&pool](std::function<void()> task) {
+        pool.Schedule(std::move(task));
+      }) {}
 
 void force_thread_count(int threads) { forced_thread_count = threads; }
 
@@ -130,15 +43,8 @@ ffi::Ffi* bind_handler(void (*body)(const Call&)) {
       .Attrs()
       .To([body](ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
                  ffi::Dictionary attributes) {
-        try {
-          body(Call(pool, operands, results, attributes));
-          return ffi::Error::Success();
-        } catch (const std::bad_alloc&) {
-          return ffi::Error(ffi::ErrorCode::kResourceExhausted,
-                            "jax-cann: out of memory for a kernel's scratch space");
-        } catch (const std::exception& error) {
-          return ffi::Error::InvalidArgument(std::string("jax-cann: ") + error.what());
-        }
+        prefer_huge_pages(results);
+        return reporting_errors([&] { body(Call({operands, results, attributes}, pool)); });
       })
       .release();
 }

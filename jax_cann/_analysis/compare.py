@@ -10,8 +10,8 @@ import numpy as np
 
 from jax_cann import targets
 from jax_cann._analysis.arguments import on_a_copy
+from jax_cann._base.table import format_table
 from jax_cann._core.context import use_target
-from jax_cann._core.table import format_table
 
 _TOLERANCES = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 _FLOAT32_TOLERANCE = 2.0**-13

@@ -11,9 +11,10 @@ from jax.extend.core import jaxprs_in_params
 
 from jax_cann import targets as profiles
 from jax_cann._analysis.arguments import arrays_in, on_a_copy
-from jax_cann._core import context, library
+from jax_cann._base.table import format_table
+from jax_cann._core import context, cuda, library
+from jax_cann._core.operation import Operation
 from jax_cann._core.select import Choice, Request, lowering_for
-from jax_cann._core.table import format_table
 from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import route, way_out
 from jax_cann.targets._rules import AI_CPU, NONE
@@ -89,27 +90,30 @@ class Explanation(tuple[Record, ...]):
         return f"<table>{header}{''.join(row('td', dataclasses.astuple(r)) for r in self)}</table>"
 
 
-def _calls(jaxpr: Any) -> Iterator[tuple[Request, str]]:
+def _calls(jaxpr: Any) -> Iterator[tuple[Request, str, list[Operation]]]:
     """A call may come to several primitives, such as one gradient for each input. Yields each
-    call once, with its direction."""
-    seen = set()
+    call once, with its direction and those."""
+    seen: dict[tuple[Request, str], list[Operation]] = {}
     for equation in jaxpr.eqns:
         choice = equation.params.get("choice")
         if isinstance(choice, Choice) and choice.request is not None:
             key = (choice.request, choice.direction)
-            if key not in seen:
-                seen.add(key)
-                yield key
+            seen.setdefault(key, []).append(Operation.by_primitive[equation.primitive])
+            if len(seen[key]) == 1:
+                yield *key, seen[key]
         for inner in jaxprs_in_params(equation.params):
             yield from _calls(inner)
 
 
-def _record(request: Request, direction: str, target: profiles.Target) -> Record:
+def _record(
+    request: Request, direction: str, operations: list[Operation], target: profiles.Target
+) -> Record:
     question = (request.call, target, request.settings.precision_mode, direction)
     routing = route(*question)
     lowering = lowering_for(request.call, request.lowering, routing.route)
     if lowering == "auto":
-        can_run = library.extension and jax.default_backend() == "cpu"
+        platform = "cuda" if jax.devices()[0] in cuda.devices() else jax.default_backend()
+        can_run = library.extension and any(o.custom_call_for(platform, "auto") for o in operations)
         lowering = "native" if can_run else "jax"
     return Record(
         request.call.op,
@@ -159,4 +163,5 @@ def explain(
     mode = context.checked_precision_mode(precision_mode)
     with context.changed(target=HOST, precision_mode=mode, explaining=True):
         traced = jax.make_jaxpr(lambda *values: arrays_in(of_arrays(*values)))(*arrays)
-    return Explanation(_record(*call, chip) for call in _calls(traced.jaxpr) for chip in chips)
+    calls = list(_calls(traced.jaxpr))
+    return Explanation(_record(*call, chip) for call in calls for chip in chips)

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_cann
+from jax_cann._base.table import format_table
 from jax_cann._core import library
-from jax_cann._core.table import format_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

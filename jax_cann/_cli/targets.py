@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jax_cann import targets
-from jax_cann._core.table import format_table
+from jax_cann._base.table import format_table
 from jax_cann.targets._profile import OPERATORS
 from jax_cann.targets._rules import CONDITIONS, NOTES
 

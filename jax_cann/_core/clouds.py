@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann._core.rounding import unfused
 
 LARGEST = 2**31 - 1

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from jax_cann import targets
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann.targets._routing import PRECISION_MODES
 
 LOWERINGS = ("auto", "jax", "native")

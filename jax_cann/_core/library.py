@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import jaxlib.version
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 
 
 def _release(version: str) -> tuple[int, ...]:

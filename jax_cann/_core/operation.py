@@ -1,9 +1,8 @@
-"""A JAX primitive with a pure-JAX and a native lowering, and its batching and sharding rules."""
+"""A JAX primitive, with its implementations by platform, and its batching and sharding rules."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -11,21 +10,11 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
-from jax_cann._core import custom_call, sharding
-from jax_cann._core.checks import HALF_AND_SINGLE
+from jax_cann._base.checks import HALF_AND_SINGLE
+from jax_cann._core import sharding
+from jax_cann._core.implementations import CustomCall, Implementation, PureJax, Use
 from jax_cann._core.select import Choice
 from jax_cann._core.signature import Shape, Signature, broadcast
-
-
-@dataclasses.dataclass(frozen=True)
-class Native:
-    """A handler in the extension. Its name and attributes are a stored format."""
-
-    target: str | Callable[[Any], str]  # or a function of the spec
-    attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
-    # Given the choice and the first result's shape, whether jax.export gets pure JAX instead.
-    # Callers name the custom calls that they allow, so an export must never gain one.
-    exports_pure_jax: Callable[[Choice, Shape], bool] = lambda *_: False
 
 
 def accumulator_dtype(*dtypes: Any) -> np.dtype:
@@ -51,10 +40,13 @@ class Operation:
 
     `portable(*operands, spec=, shape=)` gets the first result's shape and returns the results.
     It leaves the first in the type that it computed in, and it is rounded here, once.
-    `portable_on_cpu` is the same function in a form that suits XLA's CPU backend. It is never
-    differentiated.
-    Both lowerings must handle `summed` if `can_sum`.
+    It alone is differentiated.
+
+    `implementations` lists what each platform has beside `portable`, best first. A call gets the
+    first that can take it. All must handle `summed` if `can_sum`.
     """
+
+    by_primitive: ClassVar[dict[Primitive, "Operation"]] = {}
 
     def __init__(
         self,
@@ -62,23 +54,22 @@ class Operation:
         *,
         signature: Callable[[Any], Signature],
         portable: Callable[..., Sequence[jax.Array]],
-        portable_on_cpu: Callable[..., Sequence[jax.Array]] | None = None,
-        native: Native | None = None,
+        implementations: Mapping[str, Sequence[Implementation]] | None = None,
         can_sum: bool = False,
     ) -> None:
         self.name = name
         self.signature = signature
         self.portable = portable
-        self.portable_on_cpu = portable_on_cpu or portable
-        self.native = native
+        self.implementations = dict(implementations or {})
         self.can_sum = can_sum
         self.primitive = primitive = Primitive(f"cann_{name}")
         primitive.multiple_results = True
         primitive.def_abstract_eval(self._abstract_eval)
         primitive.def_impl(self._run_eagerly)
         batching.primitive_batchers[primitive] = self._batch
-        mlir.register_lowering(primitive, functools.partial(self._lower, on_cpu=False))
-        mlir.register_lowering(primitive, functools.partial(self._lower, on_cpu=True), "cpu")
+        for platform in (None, *self.implementations):
+            mlir.register_lowering(primitive, functools.partial(self._lower, platform), platform)
+        self.by_primitive[primitive] = self
         self._compiled = jax.jit(
             primitive.bind, static_argnames=("spec", "choice", "dtype", "summed")
         )
@@ -113,17 +104,10 @@ class Operation:
         return jnp.broadcast_to(gradient, broadcast([like.shape, gradient.shape]))
 
     def in_pure_jax(
-        self,
-        *operands: jax.Array,
-        spec: Any,
-        dtype: Any,
-        summed: tuple[int, ...],
-        on_cpu: bool = False,
-        **_: Any,
+        self, *operands: jax.Array, spec: Any, dtype: Any, summed: tuple[int, ...], **_: Any
     ) -> list[jax.Array]:
         shape: Shape = self.signature(spec).result_shapes(operands, summed)[0]
-        portable = self.portable_on_cpu if on_cpu else self.portable
-        first, *others = portable(*operands, spec=spec, shape=shape)
+        first, *others = self.portable(*operands, spec=spec, shape=shape)
         return [first.astype(dtype), *others]
 
     def _abstract_eval(
@@ -152,27 +136,36 @@ class Operation:
         results = self(*leading, summed=tuple(axis + 1 for axis in summed), **params)
         return results, [0] * len(results)
 
-    def _lower(
-        self, context: mlir.LoweringRuleContext, *values: Any, on_cpu: bool, **params: Any
-    ) -> Any:
-        lowering, spec = params["choice"].lowering, params["spec"]
-        if self.native is not None and lowering == "native" and not on_cpu:
+    def custom_call_for(self, platform: str | None, lowering: str) -> CustomCall | None:
+        """None leaves the call to pure JAX."""
+        calls = {
+            name: [each for each in listed if isinstance(each, CustomCall)]
+            for name, listed in self.implementations.items()
+        }
+        if lowering == "jax" or not any(calls.values()):
+            return None
+        reason: str | None = f"{self.name} has a kernel for {' and '.join(calls)} only"
+        for call in calls.get(platform or "", []):
+            if (reason := call.obstacle(lowering)) is None:
+                return call
+        if lowering == "native":
             raise ValueError(
-                f"lowering='native' runs on the CPU only, and {self.name} is being compiled for"
-                " another platform: use lowering='auto' or 'jax'"
+                f"lowering='native' is unavailable on this platform: {reason}."
+                " Use lowering='auto' or 'jax' for pure JAX"
             )
-        result: Any = context.avals_out[0]
-        is_export = context.is_forward_compat()
-        if (
-            is_export
-            and self.native
-            and self.native.exports_pure_jax(params["choice"], result.shape)
-        ):
-            lowering = "jax"
-        if self.native is None or lowering == "jax" or not on_cpu:
-            return mlir.lower_fun(self.in_pure_jax, multiple_results=True)(
-                context, *values, on_cpu=on_cpu, **params
-            )
+        return None
+
+    def _lower(
+        self, platform: str | None, context: mlir.LoweringRuleContext, *values: Any, **params: Any
+    ) -> Any:
+        spec = params["spec"]
         batch_rank = len(self.signature(spec).batch(context.avals_in))
-        target = self.native.target(spec) if callable(self.native.target) else self.native.target
-        return custom_call.lower(context, values, target, self.native.attributes(spec), batch_rank)
+        use = Use(
+            context, values, spec, batch_rank, functools.partial(self.primitive.bind, **params)
+        )
+        if call := self.custom_call_for(platform, params["choice"].lowering):
+            return call.lower(use)
+        listed = (*self.implementations.get(platform or "", ()), PureJax(self.portable))
+        return next(each for each in listed if isinstance(each, PureJax) and each.takes(use)).lower(
+            use
+        )

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jax_cann import targets
-from jax_cann._core import checks, context, library, messages
+from jax_cann._base import checks, messages
+from jax_cann._core import context, library
 from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import BACKWARD, FORWARD, Routing, route, way_out
 from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, Call
@@ -38,7 +39,7 @@ class Request:
 class Choice:
     """Frozen into a primitive's parameters, since its rules run after any context has ended."""
 
-    # "auto" is left for the platform to settle: the custom call on a CPU, else pure JAX.
+    # "auto" is left for the platform's implementations to settle.
     lowering: str
     # On a chip, floating inputs are cast to this, and the result back.
     compute_dtype: str | None = None

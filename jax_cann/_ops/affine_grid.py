@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann._core.operation import widen
 
 

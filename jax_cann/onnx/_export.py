@@ -9,7 +9,8 @@ import onnx_ir as ir
 
 import jax_cann
 from jax_cann import targets
-from jax_cann._core import checks, context, messages
+from jax_cann._base import checks, messages
+from jax_cann._core import context
 from jax_cann.onnx import _rules  # noqa: F401
 from jax_cann.onnx._atc import sampling
 from jax_cann.onnx._atc.quirks import LAST_OPSET

@@ -4,7 +4,7 @@ import dataclasses
 import fnmatch
 import functools
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann.targets._profile import Kernel, Target
 
 F16, F32, BF16 = "float16", "float32", "bfloat16"

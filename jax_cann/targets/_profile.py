@@ -6,7 +6,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann.targets._rules import CONDITIONS, NOTES
 
 OPERATORS = ("grid_sample", "stack_group_points", "extract_glimpse_v2", "ger", "drop_out_v3")

@@ -31,5 +31,19 @@ endif()
 include_directories(.)
 add_subdirectory(../../cpp kernels)
 
+# The CUDA kernels, built for the host on gpu_on_host.h.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+file(GLOB cuda_kernels CONFIGURE_DEPENDS ../../cpp/ops/*/cuda/*.cu)
+set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX)
+add_library(cuda_kernels OBJECT ${cuda_kernels})
+target_link_libraries(cuda_kernels PUBLIC jax_cann_options)
+
 add_executable(check_kernels main.cc cases.cc streaming_trials.cc ${JAX_CANN_OBJECTS})
-target_link_libraries(check_kernels PRIVATE jax_cann_options)
+target_link_libraries(check_kernels PRIVATE cuda_kernels)
+
+if(JAXLIB_INCLUDE)
+  add_library(cuda_on_host MODULE EXCLUDE_FROM_ALL binding_on_host.cc
+    ../../cpp/cuda/handlers.cc ../../cpp/ffi/arguments.cc $<TARGET_OBJECTS:jax_cann_base>)
+  target_include_directories(cuda_on_host SYSTEM PRIVATE "${JAXLIB_INCLUDE}")
+  target_link_libraries(cuda_on_host PRIVATE cuda_kernels)
+endif()

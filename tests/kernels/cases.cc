@@ -1,20 +1,35 @@
 #include "cases.h"
 
 #include <cmath>
-#include <cstring>
 #include <initializer_list>
 #include <random>
 
-#include "ops/ball_query/params.h"
-#include "ops/dropout/params.h"
+#include "cuda/kernels.h"
+#include "halves.h"
 #include "ops/extract_glimpse/params.h"
-#include "ops/furthest_points/params.h"
 #include "ops/ger/params.h"
-#include "ops/grid_sample/params.h"
-#include "ops/stack_group_points/params.h"
+#include "stream_on_host.h"
 
 namespace jax_cann {
 namespace {
+
+int64_t sums_in(const GridSample& params) {
+  return params.x_batch.slices() * params.pixels * params.channels;
+}
+int64_t sums_in(const StackGroupPoints& params) {
+  return params.features_batch.slices() * params.points.total * params.channels;
+}
+
+// As the lowering does, has a gradient summed in float32, and then rounds it.
+template <class Params, Elements Params::* kResult,
+          void (*kKernel)(const Params&, const cuda::Stream&)>
+void summing(const Params& params, const cuda::Stream& stream) {
+  std::vector<float> sums(sums_in(params), NAN);
+  Params wide = params;
+  wide.*kResult = {sums.data(), DType::kFloat32};
+  kKernel(wide, stream);
+  for (size_t i = 0; i < sums.size(); ++i) halves::set_value(params.*kResult, i, sums[i]);
+}
 
 class Builder {
  public:
@@ -71,20 +86,9 @@ class Builder {
 
   template <class Value>
   Elements floats(DType type, int64_t count, Value value) {
-    if (type == DType::kFloat32) return {filled<float>(count, value), type};
-    const auto truncated = [&](int64_t i) -> uint16_t {
-      const float wide = value(i);
-      uint32_t bits;
-      std::memcpy(&bits, &wide, sizeof bits);
-      if (type == DType::kBFloat16) return bits >> 16;
-      const int exponent = static_cast<int>(bits >> 23 & 255) - 112;
-      const uint32_t magnitude = wide != wide    ? 0x7e00
-                                 : exponent > 30 ? 0x7c00
-                                 : exponent < 1  ? 0
-                                                 : exponent << 10 | (bits >> 13 & 1023);
-      return (bits >> 16 & 0x8000) | magnitude;
-    };
-    return {filled<uint16_t>(count, truncated), type};
+    const Elements array = allocate(type, count * size_of(type))->elements();
+    for (int64_t i = 0; i < count; ++i) halves::set_value(array, i, value(i));
+    return array;
   }
 
   Elements array(bool is_result, DType type, int64_t count, bool has_holes = false) {
@@ -101,9 +105,16 @@ class Builder {
   }
 
   template <class Params>
-  void finish(const char* name, void (*kernel)(const Params&, const Workers&, Lanes),
-              Params params) {
+  void finish(const char* name, void (*kernel)(const Params&, const Workers&, Lanes), Params params,
+              void (*on_cuda)(const Params&, const cuda::Stream&) = nullptr) {
     case_.name = name;
+    if (on_cuda) {
+      case_.run_cuda = [on_cuda, params](const Workers& workers) {
+        cuda::with_host_stream(&workers,
+                               [&](const cuda::Stream& stream) { on_cuda(params, stream); });
+      };
+    }
+    if constexpr (std::is_same_v<Params, GridSample>) params.lay_flat();
     case_.run = [kernel, params](const Workers& workers) { kernel(params, workers, Lanes::kMost); };
   }
 
@@ -178,11 +189,16 @@ class Builder {
         array(direction == 0, dtype(), y_batch.slices() * points * channels, has_holes),
         y_batch,
         direction == 2 ? array(true, dtype(), whole().entries() * points * axes) : Elements{}};
-    params.lay_flat();
+    case_.cuda_uses_atomics = direction == 1;
     case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;
-    if (direction == 0) finish("grid_sample", run_grid_sample_forward, params);
-    if (direction == 1) finish("grid_sample_grad_x", run_grid_sample_grad_x, params);
-    if (direction == 2) finish("grid_sample_grad_grid", run_grid_sample_grad_grid, params);
+    if (direction == 0)
+      finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
+    if (direction == 1)
+      finish("grid_sample_grad_x", run_grid_sample_grad_x, params,
+             summing<GridSample, &GridSample::x, cuda::grid_sample_grad_x>);
+    if (direction == 2)
+      finish("grid_sample_grad_grid", run_grid_sample_grad_grid, params,
+             cuda::grid_sample_grad_grid);
   }
 
   // Each coordinate follows one axis of the grid, as in a resize or a lookup.
@@ -220,9 +236,8 @@ class Builder {
                          array(true, dtype(), whole().entries() * points * channels),
                          whole(),
                          Elements{}};
-    params.lay_flat();
     case_.slack = 1e-5f;
-    finish("grid_sample", run_grid_sample_forward, params);
+    finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
   }
 
   // A few float32 planes under straight lines at any angle.
@@ -261,9 +276,8 @@ class Builder {
         array(true, DType::kFloat32, whole().entries() * points * channels),
         whole(),
         Elements{}};
-    params.lay_flat();
     case_.slack = 1e-5f;
-    finish("grid_sample", run_grid_sample_forward, params);
+    finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
   }
 
   void group() {
@@ -287,8 +301,12 @@ class Builder {
         indices,
         array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
         y};
-    finish("stack_group_points",
-           forward ? run_stack_group_points_forward : run_stack_group_points_grad, params);
+    if (forward)
+      return finish("stack_group_points", run_stack_group_points_forward, params,
+                    cuda::stack_group_points_forward);
+    case_.cuda_uses_atomics = true;
+    finish("stack_group_points_grad", run_stack_group_points_grad, params,
+           summing<StackGroupPoints, &StackGroupPoints::features, cuda::stack_group_points_grad>);
   }
 
   void clouds() {
@@ -312,7 +330,8 @@ class Builder {
     if (below(2)) {
       return finish(
           "furthest_points", run_furthest_points,
-          FurthestPoints{counts_of(points), samples, cloud, xyz, indices(clouds * samples)});
+          FurthestPoints{counts_of(points), samples, cloud, xyz, indices(clouds * samples)},
+          cuda::furthest_points);
     }
     const auto radius = [&](int64_t) {
       return scale * pick<float>({0.1f, 0.3f, 1, 1e-9f, 0, -1, NAN, INFINITY});
@@ -320,7 +339,8 @@ class Builder {
     finish("ball_query", run_ball_query,
            BallQuery{counts_of(points), counts_of(rows), samples, cloud, xyz,
                      filled<float>(centres.slices() * rows * 3, coordinate), centres,
-                     filled<float>(centres.slices(), radius), centres, indices(rows * samples)});
+                     filled<float>(centres.slices(), radius), centres, indices(rows * samples)},
+           cuda::ball_query);
   }
 
   void glimpse() {
@@ -359,7 +379,7 @@ class Builder {
               : filled<uint8_t>(mask_bytes, random_bits),
         whole(),
         array(true, draws ? type : dtype(), entries * length)};
-    if (!draws) return finish("dropout_apply", run_dropout_apply, params);
+    if (!draws) return finish("dropout_apply", run_dropout_apply, params, cuda::dropout_apply);
     // An offset whose counter is about to carry, and any number of rows.
     const auto stream_word = [&](int64_t i) {
       const bool is_offset = i == DropoutDraw::kOffsetHigh || i == DropoutDraw::kOffsetLow;
@@ -368,7 +388,8 @@ class Builder {
     const BatchMap one(batch_, Shape{1, 1});
     finish("dropout_draw", run_dropout_draw,
            DropoutDraw{params, filled<uint32_t>(DropoutDraw::kWords, stream_word), one,
-                       filled<uint32_t>(entries, random_bits), whole()});
+                       filled<uint32_t>(entries, random_bits), whole()},
+           cuda::dropout_draw);
   }
 
   void ger() {

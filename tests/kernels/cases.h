@@ -22,6 +22,9 @@ struct Array {
 struct Case {
   std::string name;
   std::function<void(const Workers&)> run;
+  // The CUDA kernel, on the host, if there is one.
+  std::function<void(const Workers&)> run_cuda;
+  bool cuda_uses_atomics = false;
   std::vector<std::shared_ptr<Array>> inputs;
   std::vector<std::shared_ptr<Array>> results;
   // How far instruction sets may differ, beyond the result's rounding. 0 asks for the same bits.

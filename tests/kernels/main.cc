@@ -1,15 +1,15 @@
 // check_kernels CASES [FIRST_SEED]: each instruction set must agree with the scalar one, which the
 // Python tests hold to the contract, and give the same bits on any number of threads, with
-// streaming or without.
+// streaming or without. So must the CUDA kernels, as far as atomics allow.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <cstring>
 #include <string>
 #include <thread>
 
 #include "base/streaming.h"
 #include "cases.h"
+#include "halves.h"
 #include "simd/dispatch.h"
 #include "streaming_trials.h"
 
@@ -30,38 +30,31 @@ std::vector<Array> run(const Case& call, int threads, bool streams, uint8_t fill
   return results;
 }
 
-float value_at(const Array& array, size_t index) {
-  const int64_t size = size_of(array.dtype);
-  uint32_t bits = 0;
-  std::memcpy(&bits, &array.bytes[index * size], size);
-  if (array.dtype == DType::kFloat16) {
-    const int exponent = bits >> 10 & 31;
-    const float magnitude = exponent == 31 ? (bits & 1023 ? NAN : INFINITY)
-                                           : std::ldexp((bits & 1023) + (exponent ? 1024 : 0),
-                                                        std::max(exponent, 1) - 25);
-    return bits >> 15 ? -magnitude : magnitude;
-  }
-  if (array.dtype == DType::kBFloat16) bits <<= 16;
-  float value;
-  std::memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-bool agree(const std::vector<Array>& actual, const std::vector<Array>& expected, float slack) {
+bool agree(std::vector<Array> actual, std::vector<Array> expected, float slack) {
   for (size_t which = 0; which < actual.size(); ++which) {
-    const Array &a = actual[which], &b = expected[which];
+    Array &a = actual[which], &b = expected[which];
     if (a.bytes == b.bytes) continue;
     if (slack == 0) return false;
     const float rounding = a.dtype == DType::kFloat32   ? 0x1p-13f
                            : a.dtype == DType::kFloat16 ? 0x1p-10f
                                                         : 0x1p-7f;
     for (size_t i = 0; i < a.bytes.size() / size_of(a.dtype); ++i) {
-      const float got = value_at(a, i), want = value_at(b, i);
+      const float got = halves::value_at(a.elements(), i), want = halves::value_at(b.elements(), i);
       if (std::isnan(got) && std::isnan(want)) continue;
       if (got != want && !(std::abs(got - want) <= slack + rounding * std::abs(want))) return false;
     }
   }
   return true;
+}
+
+bool cuda_passes(uint64_t seed, Case call, const std::vector<Array>& expected) {
+  call.run = call.run_cuda;
+  const std::vector<Array> alone = run(call, 1, false, 0x66), shared = run(call, 3, false, 0x77);
+  const float of_order = call.cuda_uses_atomics ? std::max(call.slack, 3e-4f) : 0;
+  if (agree(alone, expected, std::max(call.slack, of_order)) && agree(shared, alone, of_order))
+    return true;
+  std::printf("seed %s: %s on cuda differs\n", std::to_string(seed).c_str(), call.name.c_str());
+  return false;
 }
 
 bool passes(uint64_t seed) {
@@ -82,7 +75,7 @@ bool passes(uint64_t seed) {
       return false;
     }
   }
-  return true;
+  return !call.run_cuda || cuda_passes(seed, call, expected);
 }
 
 // A set that the CPU lacks would crash, and a narrower one than asked for would only be slow.
@@ -111,6 +104,6 @@ int main(int count, char** arguments) {
   const bool finds_faster_stores = jax_cann::check_streaming_trials();
   for (const std::string& name : jax_cann::supported_instruction_sets())
     std::printf("%s ", name.c_str());
-  std::printf("\nkernels: %d passed, %d failed\n", cases - failed, failed);
+  std::printf("cuda-on-host\nkernels: %d passed, %d failed\n", cases - failed, failed);
   return failed > 0 || !finds_faster_stores || !jax_cann::narrows_avx512_alone();
 }

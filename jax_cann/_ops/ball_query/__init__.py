@@ -7,7 +7,8 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks, clouds
+from jax_cann._base import checks
+from jax_cann._core import clouds
 from jax_cann._core.select import Choice, select_unrouted
 from jax_cann._ops.ball_query import primitives
 from jax_cann.targets import Target

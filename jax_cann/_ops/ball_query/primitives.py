@@ -8,7 +8,8 @@ import numpy as np
 from jax import lax
 
 from jax_cann._core import clouds
-from jax_cann._core.operation import Native, Operation
+from jax_cann._core.implementations import CudaCall, CustomCall
+from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Shape, Signature, over_batch
 
 # Centres take turns, so that no more distances than this exist at once.
@@ -68,5 +69,8 @@ query = Operation(
     "stack_ball_query",
     signature=lambda nsample: Signature(("nk", "b", "mk", "b", ""), ("ms",), sizes={"s": nsample}),
     portable=_portable,
-    native=Native("jax_cann_stack_ball_query_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_stack_ball_query_v1")],
+        "cuda": [CudaCall("jax_cann_stack_ball_query_v1")],
+    },
 )

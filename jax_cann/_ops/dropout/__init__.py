@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann._core.select import Choice, cast, select
 from jax_cann._core.signature import Shape
 from jax_cann._ops.dropout import arguments, rows

@@ -13,7 +13,8 @@ import numpy as np
 from jax.interpreters import ad
 
 from jax_cann._core import derivatives
-from jax_cann._core.operation import Native, Operation
+from jax_cann._core.implementations import CudaCall, CustomCall, PureJax
+from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Signature
 from jax_cann._ops.dropout import portable, staged
 
@@ -28,14 +29,19 @@ draw = Operation(
         other_dtypes=(np.dtype(np.uint8),),
     ),
     portable=portable.draw,
-    portable_on_cpu=staged.draw,
-    native=Native("jax_cann_dropout_draw_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_dropout_draw_v1"), PureJax(staged.draw, staged.suits)],
+        "cuda": [CudaCall("jax_cann_dropout_draw_v1")],
+    },
 )
 apply = Operation(
     "dropout_apply",
     signature=lambda _: Signature(("l", "", "b"), ("l",)),  # x, keep, mask
     portable=portable.apply,
-    native=Native("jax_cann_dropout_apply_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_dropout_apply_v1")],
+        "cuda": [CudaCall("jax_cann_dropout_apply_v1")],
+    },
 )
 
 

@@ -59,6 +59,11 @@ def _mask_of_sweeps(length: int, keep: jax.Array, stream: jax.Array) -> jax.Arra
     return portable.pack(bits.reshape(*batch, -1)[..., :length])
 
 
+def suits(*_: Any, shape: Shape, **__: Any) -> bool:
+    size = math.prod(shape)
+    return isinstance(size, int) and size >= _FEWEST_VALUES
+
+
 def draw(
     x: jax.Array,
     keep: jax.Array,
@@ -68,9 +73,7 @@ def draw(
     shape: Shape,
     **_: Any,
 ) -> list[jax.Array]:
-    size, length = math.prod(shape), x.shape[-1]
-    if not isinstance(size, int) or size < _FEWEST_VALUES:
-        return portable.draw(x, keep, stream, row_numbers, shape=shape)
+    length = x.shape[-1]
     # A row that is not whole bytes of mask is the only one, so the length alone gives the width.
     width = math.gcd(length, 16 // x.dtype.itemsize)
 

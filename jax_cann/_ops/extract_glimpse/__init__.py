@@ -10,7 +10,8 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks, sharding
+from jax_cann._base import checks
+from jax_cann._core import sharding
 from jax_cann._core.rounding import unfused
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.extract_glimpse import noise as filling

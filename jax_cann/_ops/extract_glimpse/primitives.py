@@ -1,7 +1,6 @@
 """Zero-filled windows at integer corners, and their gradient, with their pure-JAX lowering."""
 
 import dataclasses
-import math
 from typing import Any
 
 import jax
@@ -10,8 +9,8 @@ import numpy as np
 from jax import lax
 
 from jax_cann._core import derivatives
-from jax_cann._core.operation import Native, Operation, widen
-from jax_cann._core.select import Choice
+from jax_cann._core.implementations import CustomCall
+from jax_cann._core.operation import Operation, widen
 from jax_cann._core.signature import Shape, Signature, over_batch
 
 
@@ -66,22 +65,17 @@ def _grad(dy: jax.Array, corners: jax.Array, *, spec: Spec, shape: Shape) -> lis
     ]
 
 
-def _is_small_and_free(choice: Choice, shape: Shape) -> bool:
-    size, is_free = math.prod(shape), choice.lowering == "auto" and choice.request is None
-    return is_free and isinstance(size, int) and size < 10_000
-
-
 window = Operation(
     "glimpse_window",
     signature=lambda spec: spec.signature(("HWc", "k"), "hwc"),
     portable=_forward,
-    native=Native("jax_cann_glimpse_window_v1", exports_pure_jax=_is_small_and_free),
+    implementations={"cpu": [CustomCall("jax_cann_glimpse_window_v1")]},
 )
 grad = Operation(
     "glimpse_window_grad",
     signature=lambda spec: spec.signature(("hwc", "k"), "HWc"),
     portable=_grad,
-    native=Native("jax_cann_glimpse_window_grad_v1"),
+    implementations={"cpu": [CustomCall("jax_cann_glimpse_window_grad_v1")]},
     can_sum=True,
 )
 derivatives.define_transposes(window, grad)

@@ -9,7 +9,8 @@ import numpy as np
 from jax import lax
 
 from jax_cann._core import clouds
-from jax_cann._core.operation import Native, Operation
+from jax_cann._core.implementations import CudaCall, CustomCall
+from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Shape, Signature, over_batch
 
 # The gap of a point that is picked, not finite, or in no cloud.
@@ -51,5 +52,8 @@ sample = Operation(
     "stack_furthest_point_sample",
     signature=lambda npoint: Signature(("nk", "b"), ("bp",), sizes={"p": npoint}),
     portable=_portable,
-    native=Native("jax_cann_stack_furthest_point_sample_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_stack_furthest_point_sample_v1")],
+        "cuda": [CudaCall("jax_cann_stack_furthest_point_sample_v1")],
+    },
 )

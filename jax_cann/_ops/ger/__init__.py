@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.ger import primitives
 from jax_cann.targets import Target

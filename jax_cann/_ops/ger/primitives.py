@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jax_cann._core import derivatives
-from jax_cann._core.operation import Native, Operation, widen
+from jax_cann._core.implementations import CustomCall
+from jax_cann._core.operation import Operation, widen
 from jax_cann._core.signature import Signature, over_batch
 
 
@@ -27,18 +28,18 @@ forward = Operation(
     "ger",
     signature=lambda _: Signature(("m", "n"), ("mn",), splittable="mn"),
     portable=_outer,
-    native=Native("jax_cann_ger_v1"),
+    implementations={"cpu": [CustomCall("jax_cann_ger_v1")]},
 )
 # Its spec is the letter of the axis that is summed.
 grad = Operation(
     "ger_grad",
     signature=lambda axis: Signature(("mn", axis), ("mn".replace(axis, ""),), splittable="mn"),
     portable=_contract,
-    native=Native(
-        "jax_cann_ger_grad_v1",
-        lambda axis: {"axis": np.int64("mn".index(axis))},
-        exports_pure_jax=lambda *_: True,
-    ),
+    implementations={
+        "cpu": [
+            CustomCall("jax_cann_ger_grad_v1", lambda axis: {"axis": np.int64("mn".index(axis))})
+        ]
+    },
 )
 
 derivatives.define(

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks
+from jax_cann._base import checks
 from jax_cann._core.operation import widen
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.grid_sample import locate, primitives

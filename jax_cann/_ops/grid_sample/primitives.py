@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from jax_cann._core import derivatives
-from jax_cann._core.operation import Native, Operation
+from jax_cann._core.implementations import CudaCall, CustomCall, Implementation, PureJax
+from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Signature
-from jax_cann._ops.grid_sample import portable, staged
+from jax_cann._ops.grid_sample import portable, repacking, staged
 from jax_cann._ops.grid_sample.spec import Spec
 
 
@@ -37,34 +38,47 @@ def _attributes(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _native(suffix: str) -> Native:
-    return Native(
-        lambda spec: f"jax_cann_{'grid' if spec.normalized else 'pixel'}_sample{suffix}_v1",
-        _attributes,
-    )
+def _implementations(
+    suffix: str, in_stages: PureJax, **on_cuda: Any
+) -> dict[str, list[Implementation]]:
+    def target(spec: Spec) -> str:
+        return f"jax_cann_{'grid' if spec.normalized else 'pixel'}_sample{suffix}_v1"
+
+    return {
+        "cpu": [CustomCall(target, _attributes), in_stages],
+        "cuda": [CudaCall(target, _attributes, **on_cuda)],
+    }
 
 
 forward = Operation(
     "grid_sample",
     signature=lambda spec: _signature("x grid", "y", spec),
     portable=portable.forward,
-    portable_on_cpu=staged.forward,
-    native=_native(""),
+    implementations=_implementations(
+        "", PureJax(staged.forward, staged.suits_forward), rearranged=repacking.forward
+    ),
 )
 grad_x = Operation(
     "grid_sample_grad_x",
     signature=lambda spec: _signature("y grid", "x", spec),
     portable=portable.grad_x,
-    portable_on_cpu=staged.grad_x,
-    native=_native("_grad_x"),
+    implementations=_implementations(
+        "_grad_x",
+        PureJax(staged.grad_x, staged.suits_grad_x),
+        rearranged=repacking.grad_x,
+        uses_atomics=True,
+    ),
     can_sum=True,
 )
 grad_grid = Operation(
     "grid_sample_grad_grid",
     signature=lambda spec: _signature("y x grid", "grid", spec),
     portable=portable.grad_grid,
-    portable_on_cpu=staged.grad_grid,
-    native=_native("_grad_grid"),
+    implementations=_implementations(
+        "_grad_grid",
+        PureJax(staged.grad_grid, staged.suits_grad_grid),
+        rearranged=repacking.grad_grid,
+    ),
 )
 
 

@@ -17,7 +17,7 @@ from jax import lax
 from jax_cann._core.operation import accumulator_dtype, widen
 from jax_cann._core.signature import Shape, broadcast, over_batch
 from jax_cann._core.stages import stage
-from jax_cann._ops.grid_sample import boxes, locate, portable, weighing
+from jax_cann._ops.grid_sample import boxes, locate, weighing
 from jax_cann._ops.grid_sample.layout import as_rows, batch_rank, from_rows
 from jax_cann._ops.grid_sample.spec import Spec
 
@@ -34,6 +34,21 @@ def _suits(spec: Spec, *shapes: Shape) -> bool:
     sizes = [math.prod(shape) for shape in shapes]
     is_static = all(isinstance(size, int) and size > 0 for size in sizes)
     return is_static and max(sizes) >= _FEWEST_VALUES and boxes.exist_for(spec)
+
+
+def suits_forward(*_: Any, spec: Spec, shape: Shape) -> bool:
+    return _suits(spec, shape)
+
+
+def suits_grad_x(dy: Any, grid: Any, *, spec: Spec, shape: Shape) -> bool:
+    rank = batch_rank(shape, spec)
+    is_summed = shape[:rank] != broadcast([dy.shape[:rank], grid.shape[:rank]])
+    # A few points in a large image gain too, since portable.py would transpose all of it.
+    return _suits(spec, dy.shape, shape) and not is_summed and spec.interpolation_mode != "nearest"
+
+
+def suits_grad_grid(dy: Any, x: Any, _: Any, *, spec: Spec, shape: Shape) -> bool:
+    return _suits(spec, dy.shape, x.shape)
 
 
 def _locate(
@@ -64,8 +79,6 @@ def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[
         # XLA vectorises along the result's last axis, so short lines are joined into one.
         return stage(lambda: sample(corners.shape)).reshape(shape[-len(points) - 1 :])
 
-    if not _suits(spec, shape):
-        return portable.forward(x, grid, spec=spec, shape=shape)
     dtype = accumulator_dtype(x.dtype, grid.dtype)
     return [over_batch(of_image, batch_rank(shape, spec), x, grid)]
 
@@ -106,10 +119,6 @@ def _scatter(dy: jax.Array, grid: jax.Array, spec: Spec) -> jax.Array:
 
 def grad_x(dy: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
     rank = batch_rank(shape, spec)
-    is_summed = shape[:rank] != broadcast([dy.shape[:rank], grid.shape[:rank]])
-    # A few points in a large image gain too, since portable.py would transpose all of it.
-    if not _suits(spec, dy.shape, shape) or is_summed or spec.interpolation_mode == "nearest":
-        return portable.grad_x(dy, grid, spec=spec, shape=shape)
     return [over_batch(functools.partial(_scatter, spec=spec), rank, *widen(dy, grid))]
 
 
@@ -139,8 +148,5 @@ def grad_grid(
         _, rates = locate.with_slope(locate.positions, grid.astype(dtype), spec)
         return weighing.in_coordinates(stage(in_pixels), rates, inside).reshape(grid.shape)
 
-    # As in grad_x, portable.py would transpose all of a large image.
-    if not _suits(spec, dy.shape, x.shape):
-        return portable.grad_grid(dy, x, grid, spec=spec, shape=shape)
     dtype = accumulator_dtype(dy.dtype, x.dtype, grid.dtype)
     return [over_batch(of_image, batch_rank(shape, spec), dy, x, grid)]

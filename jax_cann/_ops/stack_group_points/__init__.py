@@ -7,7 +7,8 @@ import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jax_cann._core import checks, clouds
+from jax_cann._base import checks
+from jax_cann._core import clouds
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.stack_group_points import primitives
 from jax_cann.targets import Target

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from jax_cann._core import clouds, derivatives
-from jax_cann._core.operation import Native, Operation, widen
+from jax_cann._core.implementations import CudaCall, CustomCall
+from jax_cann._core.operation import Operation, widen
 from jax_cann._core.signature import Shape, Signature, over_batch
 
 
@@ -37,7 +38,10 @@ forward = Operation(
     "stack_group_points",
     signature=lambda _: Signature(("nc", "b", "ms", "b"), ("mcs",), splittable="cs"),
     portable=_forward,
-    native=Native("jax_cann_stack_group_points_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_stack_group_points_v1")],
+        "cuda": [CudaCall("jax_cann_stack_group_points_v1")],
+    },
 )
 grad = Operation(
     "stack_group_points_grad",
@@ -45,7 +49,10 @@ grad = Operation(
         ("mcs", "b", "ms", "b"), ("nc",), splittable="cs", sizes={"n": n}
     ),
     portable=_grad,
-    native=Native("jax_cann_stack_group_points_grad_v1"),
+    implementations={
+        "cpu": [CustomCall("jax_cann_stack_group_points_grad_v1")],
+        "cuda": [CudaCall("jax_cann_stack_group_points_grad_v1", uses_atomics=True)],
+    },
     can_sum=True,
 )
 derivatives.define_transposes(forward, grad)

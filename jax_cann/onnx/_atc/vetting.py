@@ -3,7 +3,8 @@
 import onnx
 import onnx_ir as ir
 
-from jax_cann._core import context, messages
+from jax_cann._base import messages
+from jax_cann._core import context
 from jax_cann.onnx._atc import findings, sampling
 from jax_cann.onnx._atc.quirks import LAST_OPSET, REFUSED
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from jax_cann._core.messages import Site
+from jax_cann._base.messages import Site
 from jax_cann._core.signature import Shape
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Layout, Tensor

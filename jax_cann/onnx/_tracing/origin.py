@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from jax.extend.core import JaxprEqn
 
-from jax_cann._core.messages import Site
+from jax_cann._base.messages import Site
 
 _LIBRARIES = ("jax", "jax_cann", "flax", "equinox", "haiku", "jaxtyping", "einops", "optax")
 _PLUMBING = ("contextlib.py", "functools.py")

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from jax.extend.core import ClosedJaxpr
 
-from jax_cann._core import messages
+from jax_cann._base import messages
 from jax_cann.onnx._tracing import jaxprs
 from jax_cann.onnx._tracing.origin import Origin
 from jax_cann.onnx._tracing.program import Program

@@ -1,0 +1,26 @@
+// Each function queues one call's work on a stream, and returns without waiting for it.
+#pragma once
+
+#include "cuda/stream.h"
+#include "ops/ball_query/params.h"
+#include "ops/dropout/params.h"
+#include "ops/furthest_points/params.h"
+#include "ops/grid_sample/params.h"
+#include "ops/stack_group_points/params.h"
+
+namespace jax_cann::cuda {
+
+void ball_query(const BallQuery&, const Stream&);
+void dropout_draw(const DropoutDraw&, const Stream&);
+void dropout_apply(const Dropout&, const Stream&);
+// The only one that takes scratch memory.
+void furthest_points(const FurthestPoints&, const Stream&);
+void grid_sample_forward(const GridSample&, const Stream&);
+void grid_sample_grad_grid(const GridSample&, const Stream&);
+void stack_group_points_forward(const StackGroupPoints&, const Stream&);
+
+// These two sum with atomics, and throw unless the result is float32.
+void grid_sample_grad_x(const GridSample&, const Stream&);
+void stack_group_points_grad(const StackGroupPoints&, const Stream&);
+
+}  // namespace jax_cann::cuda
