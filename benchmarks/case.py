@@ -25,6 +25,8 @@ class Contender:
     # For a jitted function: its compile time, and the memory that it needs beyond its arguments.
     compile_seconds: float | None = None
     peak_bytes: int | None = None
+    # The same call, with no wait for a GPU to finish it.
+    queue: Callable[[], Any] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +58,7 @@ def jitted(function: Callable[..., Sequence[Any]], *arguments: Any) -> Contender
         lambda: jax.block_until_ready(compiled_function(*placed)),
         compile_seconds=time.perf_counter() - start,
         peak_bytes=memory.temp_size_in_bytes + memory.output_size_in_bytes,
+        queue=(lambda: compiled_function(*placed)) if on_gpu() else None,
     )
 
 
@@ -63,6 +66,11 @@ def copy_floor(*results: Any) -> dict[str, Contender]:
     """A jitted `a + 1` on arrays like the results."""
     arrays = [np.ones(result.shape, result.dtype) for result in results]
     return {COPY_FLOOR: jitted(lambda *values: [a + 1 for a in values], *arrays)}
+
+
+def device_copy(size: int) -> dict[str, Contender]:
+    """The floor on a GPU: `size` bytes in all, half of them read and half written."""
+    return {COPY_FLOOR: jitted(lambda a: [a + 1], jnp.ones(size // 8, np.float32))}
 
 
 def with_gradients(function: Callable[..., jax.Array], count: int) -> Callable[..., Sequence[Any]]:
@@ -112,15 +120,17 @@ def in_pytorch(
     tensors = [_to_tensor(argument) for argument in arguments]
     upstream = None if dy is None else _to_tensor(dy)
     moving = [] if dy is None else [tensor.requires_grad_() for tensor in tensors[:count]]
-    synchronize = torch.cuda.synchronize if on_gpu() else lambda: None
+
+    def queue() -> Sequence[Any]:
+        y = function(*tensors)
+        return (y, *torch.autograd.grad(y, moving, upstream)) if moving else (y,)
 
     def run() -> Sequence[Any]:
-        y = function(*tensors)
-        results = (y, *torch.autograd.grad(y, moving, upstream)) if moving else (y,)
-        synchronize()
+        results = queue()
+        torch.cuda.synchronize()
         return results
 
-    return Contender(run)
+    return Contender(run, queue=queue) if on_gpu() else Contender(queue)
 
 
 def to_numpy(result: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import jax_cann
-from benchmarks.case import Contender, Workload, peer
+from benchmarks.case import Contender, Workload, on_gpu, peer
 
 
 def _clouds(row: dict[str, Any]) -> np.ndarray:
@@ -43,7 +43,10 @@ def stack_ball_query(row: dict[str, Any]) -> Workload:
 
     arguments = clouds.reshape(-1, 3), counts, centres.reshape(-1, 3), centre_counts
     return Workload(
-        ours, arguments, lambda _: {"cKDTree": Contender(build_and_query, comparable)}, moving=0
+        ours,
+        arguments,
+        lambda _: {} if on_gpu() else {"cKDTree": Contender(build_and_query, comparable)},
+        moving=0,
     )
 
 
@@ -63,4 +66,6 @@ def stack_furthest_point_sample(row: dict[str, Any]) -> Workload:
         return [np.hstack(picks)]
 
     arguments = clouds.reshape(-1, 3), np.full(row["batch"], row["n"], np.int32)
-    return Workload(ours, arguments, lambda _: {"numpy": Contender(in_numpy)}, moving=0)
+    return Workload(
+        ours, arguments, lambda _: {} if on_gpu() else {"numpy": Contender(in_numpy)}, moving=0
+    )

@@ -1,8 +1,12 @@
 """From a row of workloads.json to its contenders."""
 
+import argparse
 import dataclasses
 import functools
+import json
+import math
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,7 +15,7 @@ import numpy as np
 
 from benchmarks import case, grid_sample, neighbours, operators
 from benchmarks.case import Case, Contender, Workload
-from jax_cann._core import context, library
+from jax_cann._core import context, cuda, library
 
 OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
     "grid_sample": grid_sample.workload,
@@ -24,15 +28,67 @@ OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
 }
 
 
-def _lowerings() -> list[str]:
+_CPU_ONLY = ("extract_glimpse_v2", "ger")
+# The sizes that grow with the batch. The searches are long at any size.
+_BATCH_KEYS = {
+    "grid_sample": ["x"],
+    "drop_out_v3": ["x"],
+    "stack_group_points": ["n", "m", "batch"],
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("names", nargs="*", help="run only the rows whose name or operator contains one of these")
+    add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
+    add(
+        "--workloads", type=Path, default=Path(__file__).with_name("workloads.json"), metavar="FILE"
+    )
+
+
+def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[tuple[str, Any]]:
+    try:
+        workloads = json.loads(options.workloads.read_bytes())
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot read {options.workloads}: {error}")
+    if options.rounds < 1:
+        parser.error(f"--rounds must be at least 1, got {options.rounds}")
+    every = [(operator, row) for operator in OPERATORS for row in workloads.get(operator, [])]
+    names = [name.lower() for name in options.names] or [""]
+    rows = [(o, row) for o, row in every if any(n in f"{o} {row['name']}".lower() for n in names)]
+    if not rows:
+        known = ", ".join(row["name"] for _, row in every)
+        parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")
+    return rows
+
+
+def _bytes_in(*arrays: Any) -> int:
+    return sum(array.size * array.dtype.itemsize for array in arrays)
+
+
+def enlarged(rows: Sequence[tuple[str, Any]], megabytes: float) -> Iterator[tuple[str, Any]]:
+    """With batches whose arguments and result have at least that size."""
+    for operator, row in rows:
+        if operator in _BATCH_KEYS:
+            work = OPERATORS[operator](row)
+            y = jax.eval_shape(functools.partial(work.function, lowering="jax"), *work.arguments)
+            # An odd factor keeps an odd size odd.
+            factor = math.ceil(megabytes * 1e6 / _bytes_in(y, *work.arguments)) | 1
+            grown = {
+                key: [size[0] * factor, *size[1:]] if isinstance(size, list) else size * factor
+                for key in _BATCH_KEYS[operator]
+                for size in [row[key]]
+            }
+            yield operator, row | grown | {"name": f"{row['name']} x{factor}"}
+
+
+def _lowerings(operator: str) -> list[str]:
+    on_gpu = cuda.kernels is not None and operator not in _CPU_ONLY
+    has_native = on_gpu if case.on_gpu() else library.extension is not None
     target = context.current().target
     # On the host, "auto" is simply one of the other two.
     has_auto = target and target.name != "host"
-    return [
-        *(["auto"] if has_auto else []),
-        *([] if case.on_gpu() or library.extension is None else ["native"]),
-        "jax",
-    ]
+    return ["auto"] * bool(has_auto) + ["native"] * has_native + ["jax"]
 
 
 def _consumed(function: Callable[..., jax.Array], weights: jax.Array, *arguments: Any) -> jax.Array:
@@ -55,7 +111,7 @@ def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
 
 def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> Iterator[Case]:
     work = OPERATORS[operator](row)
-    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings()}
+    ours = {name: functools.partial(work.function, lowering=name) for name in _lowerings(operator)}
     result = jax.eval_shape(ours["jax"], *work.arguments)
     y = case.normal(2, result.shape, result.dtype)
     for direction in directions if work.moving else {"forward"}.intersection(directions):
@@ -70,5 +126,10 @@ def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> I
                 n: case.in_jax(f, work.arguments, dy, work.moving) for n, f in ours.items()
             }
             contenders |= _peers(work, dy)
-            contenders |= case.copy_floor(y, *([] if dy is None else work.arguments[: work.moving]))
+            results = [y, *([] if dy is None else work.arguments[: work.moving])]
+            if case.on_gpu():
+                given = [*work.arguments, *([] if dy is None else [dy])]
+                contenders |= case.device_copy(_bytes_in(*results, *given))
+            else:
+                contenders |= case.copy_floor(*results)
         yield Case(operator, row["name"], direction, contenders, case.tolerance_for(y.dtype))

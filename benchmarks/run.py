@@ -11,25 +11,21 @@ import jax
 from tqdm import tqdm
 
 import jax_cann
-from benchmarks import allocator, plot, report, timing
+from benchmarks import allocator, plot, report, rows, timing
 from benchmarks.case import peer
-from benchmarks.rows import OPERATORS, cases_of
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.run", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="run only the rows whose name or operator contains one of these")
+    rows.add_arguments(parser)
     add(
         "--direction",
         type=str.lower,
         choices=report.DIRECTIONS,
         help="backward includes forward; fused puts our lowerings inside a larger function",
     )
-    add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
-    add(
-        "--workloads", type=Path, default=Path(__file__).with_name("workloads.json"), metavar="FILE"
-    )
+    add("--megabytes", type=float, help="grow each batch until its call moves this much")
     add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
     add("--target", default="host", help='a chip, whose routing the contender "auto" then follows')
     add(
@@ -46,28 +42,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _chosen_rows(workloads: dict[str, Any], names: Sequence[str]) -> list[tuple[str, Any]]:
-    return [
-        (operator, row)
-        for operator in OPERATORS
-        for row in workloads.get(operator, [])
-        if not names or any(name.lower() in f"{operator} {row['name']}".lower() for name in names)
-    ]
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = _parser()
     options = parser.parse_args(arguments)
-    try:
-        workloads = json.loads(options.workloads.read_bytes())
-    except (OSError, ValueError) as error:
-        parser.error(f"cannot read {options.workloads}: {error}")
-    rows = _chosen_rows(workloads, options.names)
-    if not rows:
-        known = ", ".join(row["name"] for _, row in _chosen_rows(workloads, []))
-        parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")
-    if options.rounds < 1:
-        parser.error(f"--rounds must be at least 1, got {options.rounds}")
+    chosen = rows.chosen(parser, options)
     for path in filter(None, (options.json, options.chart)):
         if not path.parent.is_dir():
             parser.error(f"cannot write {path}: its folder does not exist")
@@ -89,28 +67,38 @@ def main(arguments: Sequence[str] | None = None) -> None:
             print(f"{name} is not installed, and is skipped", file=sys.stderr)
 
     directions = [options.direction] if options.direction else ["forward", "backward"]
-    measured = []
-    for operator, row in (progress := tqdm(rows, unit="row", leave=False, disable=None)):
-        progress.set_description(row["name"])
-        if progress.disable:
-            print(row["name"], file=sys.stderr, flush=True)
-        with jax_cann.use_target(target):
-            for case in cases_of(operator, row, directions):
-                timing.check_agreement(case)
-                measured.append(report.row(case, timing.measure(case, options.rounds)))
-
-    results = {
+    if options.megabytes:
+        chosen = list(rows.enlarged(chosen, options.megabytes))
+    results: dict[str, Any] = {
         "format": report.FORMAT_VERSION,
         "machine": report.machine(),
         "target": target.name,
         "malloc": options.malloc,
-        "rows": measured,
+        "rows": [],
     }
-    print(report.to_text(results, options.costs))
-    if options.json:
-        options.json.write_text(json.dumps(results, indent=1) + "\n")
-    if options.chart:
+    disagreements = []
+    try:
+        for operator, row in (progress := tqdm(chosen, unit="row", leave=False, disable=None)):
+            progress.set_description(row["name"])
+            if progress.disable:
+                print(row["name"], file=sys.stderr, flush=True)
+            with jax_cann.use_target(target):
+                for case in rows.cases_of(operator, row, directions):
+                    try:
+                        timing.check_agreement(case)
+                    except ValueError as error:
+                        disagreements.append(str(error))
+                        continue
+                    results["rows"].append(report.row(case, timing.measure(case, options.rounds)))
+            # After every row, so that a run that is cut off still reports.
+            if options.json:
+                options.json.write_text(json.dumps(results, indent=1) + "\n")
+    finally:
+        print(report.to_text(results, options.costs), *disagreements, sep="\n")
+    if options.chart and results["rows"]:
         plot.draw(results, options.chart)
+    if disagreements:
+        sys.exit(f"{len(disagreements)} cases were not timed, because their contenders disagree")
 
 
 if __name__ == "__main__":

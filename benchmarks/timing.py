@@ -12,6 +12,8 @@ from benchmarks.case import COPY_FLOOR, Case, Contender, to_numpy
 _TURN_SECONDS = 0.03
 # Lets the last contender's threads stop spinning.
 _PAUSE_SECONDS = 0.02
+# Each holds its result's memory until it has run.
+_MOST_QUEUED = 30
 # A point within rounding of a pixel's edge may take another tap, or another slope.
 _MOST_OUTLIERS = 2e-3
 
@@ -43,10 +45,25 @@ def one_turn(run: Callable[[], Any]) -> float:
     return statistics.median(times[1:] or times)
 
 
+def _gpu_turn(queue: Callable[[], Any], run: Callable[[], Any]) -> float:
+    """Calls queue up as in a training step, so that the host's work hides behind the device's."""
+
+    def burst(calls: int) -> float:
+        start = time.perf_counter()
+        for _ in range(calls - 1):
+            queue()
+        run()
+        return (time.perf_counter() - start) / calls
+
+    calls = min(max(int(_TURN_SECONDS / burst(1)), 1), _MOST_QUEUED)
+    return burst(calls)
+
+
 def measure(case: Case, rounds: int) -> dict[str, float]:
     """Seconds per call of each contender: the median of its turns."""
     turns: dict[str, list[float]] = {name: [] for name in case.contenders}
     for _ in range(rounds):
         for name, contender in case.contenders.items():
-            turns[name].append(one_turn(contender.run))
+            queue, run = contender.queue, contender.run
+            turns[name].append(_gpu_turn(queue, run) if queue else one_turn(run))
     return {name: statistics.median(times) for name, times in turns.items()}

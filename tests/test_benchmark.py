@@ -7,8 +7,9 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from benchmarks import allocator, grid_sample, report, run, timing
+from benchmarks import allocator, case, cores, grid_sample, report, rows, run, timing
 from benchmarks.case import Case, Contender, to_numpy
+from jax_cann._core import cuda
 
 TINY = {
     "grid_sample": [
@@ -126,13 +127,63 @@ def test_an_unknown_row_lists_the_known_ones(workloads, capsys):
 
 
 @pytest.mark.parametrize("wrong", [1.01, np.nan])
-def test_a_contender_that_disagrees_stops_the_run(wrong):
+def test_a_contender_that_disagrees_is_refused(wrong):
     contenders = {
         "native": Contender(lambda: [np.ones(9)]),
         "peer": Contender(lambda: [np.full(9, wrong)]),
     }
     with pytest.raises(ValueError, match="peer disagrees with native"):
         timing.check_agreement(Case("grid_sample", "row", "forward", contenders, 2e-3))
+
+
+def test_a_row_that_disagrees_fails_the_run_but_not_the_later_rows(
+    workloads, tmp_path, monkeypatch
+):
+    def check(case):
+        if case.name == "warp":
+            raise ValueError("warp: peer disagrees with native")
+
+    monkeypatch.setattr(timing, "check_agreement", check)
+    with pytest.raises(SystemExit, match="1 cases were not timed"):
+        run.main(["grid_sample", *workloads, "--direction=forward", f"--json={tmp_path}/out.json"])
+    timed = json.loads((tmp_path / "out.json").read_text())["rows"]
+    assert [row["name"] for row in timed] == ["other"]
+
+
+def test_rows_grow_along_their_batch():
+    grown = dict(rows.enlarged([(name, each[0]) for name, each in TINY.items()], 1))
+    assert list(grown) == ["grid_sample", "stack_group_points", "drop_out_v3"]
+    assert (grown["grid_sample"]["name"], grown["grid_sample"]["x"]) == (
+        "warp x27",
+        [54, 3, 20, 30],
+    )
+    assert grown["drop_out_v3"]["x"] == [99 * 13, 101]
+    assert grown["stack_group_points"]["n"] == 25 * grown["stack_group_points"]["batch"]
+
+
+def test_the_rows_of_a_gpu_run(monkeypatch):
+    """The CPU stands in for the device."""
+    monkeypatch.setattr(case, "on_gpu", lambda: True)
+    monkeypatch.setattr(grid_sample, "peer", lambda name: None)
+    monkeypatch.setattr(cuda, "kernels", object())
+    (sampling,) = rows.cases_of("grid_sample", TINY["grid_sample"][1], ["forward"])
+    assert list(sampling.contenders) == ["native", "jax", "map_coordinates", "copy floor"]
+    # Half of the bytes of x, the grid and y.
+    assert sampling.contenders["copy floor"].run()[0].nbytes == (16 + 8 + 4) * 4 // 2
+    (product,) = rows.cases_of("ger", TINY["ger"][0], ["forward"])
+    assert "native" not in product.contenders
+
+    calls = mock.Mock()
+    timing.measure(Case("", "", "", {"ours": Contender(calls.run, queue=calls.queue)}, 0), 1)
+    order = [name for name, *_ in calls.mock_calls]
+    assert (order[0], order[-1], order.count("run")) == ("run", "run", 2)
+
+
+def test_speed_up_by_cores(workloads, capsys):
+    cores.main(["small_f", "other", *workloads])
+    lines = capsys.readouterr().out.splitlines()
+    assert [line.split()[0] for line in lines[2:5]] == ["other", "other,", "small_f"]
+    assert all(" 1.00x" in line for line in lines[2:5])
 
 
 def test_the_speed_up_is_over_the_fastest_peer():
