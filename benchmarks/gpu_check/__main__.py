@@ -19,8 +19,9 @@ WORK = ROOT / "build/gpu-check"
 # A copy of the project with the kernels in it, so that nothing is installed.
 COPY = WORK / "project"
 PYTHON = sys.executable
-# By which share of the time each stage must end. One that ends early leaves its time to the next.
-DEADLINES = {"build": 0.3, "tests": 0.44, "large": 0.7, "workloads": 0.88, "cores": 1.0}
+# Each stage gets its share of the time that is left for it and the later ones. Nothing can run
+# without the build, so that may take it all.
+SHARES = {"tests": 4, "large": 5, "workloads": 3, "cores": 2}
 _NEEDED = ("pybind11", "pytest", "tqdm")
 _LARGE_MEGABYTES = "256"
 
@@ -31,13 +32,21 @@ class Check:
         self.steps = Steps(options.output)
         self.on_gpu = not options.rehearse
 
+    def _deadline(self, stage: str) -> float:
+        if stage == "build":
+            return self.options.seconds
+        later = [name for name in SHARES if name in self.options.only]
+        share = SHARES[stage] / sum(SHARES[name] for name in later[later.index(stage) :])
+        now = self.steps.elapsed()
+        return now + share * (self.options.seconds - now)
+
     def _run(self, name: str, stage: str, *commands: Sequence[str | Path], **more: str) -> bool:
         variables = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "PYTHONUNBUFFERED": "1", **more}
         return self.steps.run(
             name,
             commands,
             log="speed.log" if stage in ("large", "workloads") else f"{name}.log",
-            until=DEADLINES[stage] * self.options.seconds,
+            until=self._deadline(stage),
             folder=COPY,
             variables=variables,
         )
@@ -130,7 +139,7 @@ def _cores() -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu_check", description=__doc__)
     add = parser.add_argument
-    stages = [stage for stage in DEADLINES if stage != "build"]
+    stages = list(SHARES)
     add("--only", nargs="+", type=str.lower, choices=stages, default=stages, help="after the build")
     add("--output", type=Path, default=WORK / "results", metavar="FOLDER")
     add("--seconds", type=float, default=570, help="for everything (default: 570)")
