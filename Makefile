@@ -31,12 +31,13 @@ bench-export: $(VENV)/.extra-bench $(VENV)/.extra-examples $(VENV)/.built
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
 
-# The kernels alone, on random calls: every instruction set and thread count against the scalar one.
+# The kernels alone, on random calls: each instruction set, path and thread count against a reference.
 CASES ?= 300
+SEED ?= 0
 define check_kernels
 	cmake -S tests/kernels -B build/$(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) > /dev/null
 	cmake --build build/$(1) --parallel $(shell getconf _NPROCESSORS_ONLN) -- --quiet
-	$(3) build/$(1)/check_kernels $(CASES)
+	$(3) build/$(1)/check_kernels $(CASES) $(SEED)
 endef
 
 sanitize:

@@ -1,7 +1,7 @@
 import gc
+import hashlib
 import importlib
 import os
-import zlib
 
 import jax
 import pytest
@@ -23,6 +23,9 @@ def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="every pure-JAX case, optimised")
     parser.addoption("--brief", action="store_true", help="a sample of the cases that compile")
     parser.addoption("--huge", action="store_true", help="arrays past 2^31 elements; needs 16 GB")
+    parser.addoption(
+        "--sample", type=int, default=0, metavar="SEED", help="which sample of cases to run"
+    )
     parser.addoption("--cuda", choices=("gpu", "host"), help="the contract, on the CUDA kernels")
 
 
@@ -33,13 +36,19 @@ def pytest_configure(config):
         contract.configure(where)
 
 
-def skip_all_but(fraction, items, reason, fewest=2):
-    """Of each test's cases, keeps a fixed sample, and returns the skipped ones."""
+def pytest_ignore_collect(collection_path, config):
+    # A GPU machine may lack what the other tests import.
+    if config.getoption("--cuda") and collection_path != config.rootpath:
+        return not contract.has_tests_in(collection_path.relative_to(config.rootpath)) or None
+
+
+def skip_all_but(fraction, items, reason, seed, fewest=2):
+    """Of each test's cases, keeps the seed's sample, and returns the skipped ones."""
     cases, skipped = {}, set()
     for item in items:
         cases.setdefault(item.function, []).append(item)
     for group in cases.values():
-        group.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        group.sort(key=lambda item: hashlib.sha256(f"{seed} {item.name}".encode()).digest())
         skipped.update(group[max(int(len(group) * fraction), fewest) :])
     for item in skipped:
         item.add_marker(pytest.mark.skip(reason=reason))
@@ -52,10 +61,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = contract.select(where, items)
     if config.getoption("--exhaustive"):
         return
+    seed = config.getoption("--sample")
     params = {item: item.callspec.params for item in items if hasattr(item, "callspec")}
     lowerings = {item: own.get("lowering", own.get("backend")) for item, own in params.items()}
     slow = [i for i, name in lowerings.items() if name == "jax" and i.get_closest_marker("sampled")]
-    skipped = skip_all_but(1 / 4, slow, "needs --exhaustive")
+    skipped = skip_all_but(1 / 4, slow, "needs --exhaustive", seed)
     if config.getoption("--brief"):
         # The two lowerings apart, so that each keeps cases of every test.
         for is_pure, fraction, fewest in ((False, 1 / 6, 2), (True, 1 / 8, 1)):
@@ -66,7 +76,17 @@ def pytest_collection_modifyitems(config, items):
                 and item not in skipped
                 and (name is not None or item.path.parent.name in COMPILING_FOLDERS)
             ]
-            skip_all_but(fraction, compiled, "left out by --brief", fewest)
+            skip_all_but(fraction, compiled, "left out by --brief", seed, fewest)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("--exhaustive"):
+        terminalreporter.write_line(f"cases sampled with --sample={config.getoption('--sample')}")
+
+
+@pytest.fixture
+def sample_seed(request):
+    return request.config.getoption("--sample")
 
 
 @pytest.fixture
@@ -97,6 +117,7 @@ def default_settings(monkeypatch):
     library.extension.use_instruction_set(active)
     library.extension.force_thread_count(0)
     library.extension.force_streaming(None)
+    library.extension.override_paths([], [])
 
 
 @pytest.fixture(params=["jax", "native"])

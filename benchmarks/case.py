@@ -22,6 +22,8 @@ class Contender:
     run: Callable[[], Sequence[Any]]
     # The results to check, in our layout, where they are not simply those of `run`.
     comparable: Callable[[], Sequence[Any]] | None = None
+    # For one whose results rightly differ from ours: raises ValueError if they are wrong.
+    check_itself: Callable[[], None] | None = None
     # For a jitted function: its compile time, and the memory that it needs beyond its arguments.
     compile_seconds: float | None = None
     peak_bytes: int | None = None

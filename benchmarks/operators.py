@@ -57,7 +57,7 @@ def drop_out_v3(row: dict[str, Any]) -> Workload:
     def rate_and_scale(contender: Contender) -> Contender:
         """Each peer draws another mask, so it is held to the rate and the scale instead."""
 
-        def comparable() -> list[np.ndarray]:
+        def check() -> None:
             y, given = case.to_numpy(contender.run()[0]), case.to_numpy(x)
             kept = y != 0
             # A denormal float16 has fewer digits, and is held to its last one.
@@ -65,9 +65,8 @@ def drop_out_v3(row: dict[str, Any]) -> Workload:
             is_scaled = np.allclose(y[kept] * (1 - p), given[kept], *tolerances)
             if not is_scaled or abs(kept.mean() - (1 - p)) > 3 / np.sqrt(x.size):
                 raise ValueError(f"{row['name']}: a peer does not drop at the rate {p}")
-            return []
 
-        return dataclasses.replace(contender, comparable=comparable)
+        return dataclasses.replace(contender, check_itself=check)
 
     arguments = x, np.array(7, np.int32)
 

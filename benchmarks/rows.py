@@ -100,7 +100,7 @@ def _peers(work: Workload, dy: np.ndarray | None) -> dict[str, Contender]:
     floating = work.arguments[: work.moving]
     peers = work.peers(dy, *floating)
     is_half = any(array.dtype != np.float32 for array in floating)
-    if not is_half or all(peer.comparable for peer in peers.values()):
+    if not is_half or all(peer.comparable or peer.check_itself for peer in peers.values()):
         return peers
     # Peers round every step in a half type, so their set-up is checked in float32 instead.
     wide = work.peers(*(None if a is None else a.astype(np.float32) for a in (dy, *floating)))

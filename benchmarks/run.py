@@ -32,9 +32,9 @@ def _parser() -> argparse.ArgumentParser:
         "--malloc",
         type=str.lower,
         choices=allocator.MODES,
-        default="reuse" if allocator.can_reuse() else "system",
-        help="reuse (the default with glibc) spares every contender its page faults;"
-        " system leaves malloc as it is",
+        default="system",
+        help="system (the default) leaves malloc as it is; reuse spares every contender its page"
+        " faults",
     )
     add("--costs", action="store_true", help="also print compile time and peak memory")
     add("--json", type=Path, metavar="FILE", help="write the results here")

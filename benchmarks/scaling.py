@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 import jax_cann
-from benchmarks import allocator, case, grids, timing
+from benchmarks import case, grids, timing
 from benchmarks.case import Case, Contender
 from jax_cann._base.table import format_table
 
@@ -86,8 +86,6 @@ def _memory_over_many_calls() -> list[str]:
 
 
 if __name__ == "__main__":
-    if allocator.can_reuse():
-        allocator.reuse_freed_memory()
     jax.config.update("jax_platforms", "cpu")
     print(
         format_table(

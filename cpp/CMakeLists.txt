@@ -19,11 +19,16 @@ target_compile_options(jax_cann_options INTERFACE
 target_compile_options(jax_cann_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-vectorize>)
 
 file(GLOB base_sources CONFIGURE_DEPENDS "${cpp}/base/*.cc" "${cpp}/simd/dispatch.cc")
+# These choose among the instruction sets' kernels, and are built once.
+file(GLOB dispatch_sources CONFIGURE_DEPENDS "${cpp}/ops/*/dispatch/*.cc" "${cpp}/ops/*/geometry/*.cc")
 add_library(jax_cann_base OBJECT ${base_sources})
 target_link_libraries(jax_cann_base PRIVATE jax_cann_options)
-set(JAX_CANN_OBJECTS $<TARGET_OBJECTS:jax_cann_base>)
+add_library(jax_cann_dispatch OBJECT ${dispatch_sources})
+target_link_libraries(jax_cann_dispatch PRIVATE jax_cann_options)
+set(JAX_CANN_OBJECTS $<TARGET_OBJECTS:jax_cann_base> $<TARGET_OBJECTS:jax_cann_dispatch>)
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS "${cpp}/simd/*.cc" "${cpp}/ops/*/*.cc")
+file(GLOB kernel_sources CONFIGURE_DEPENDS "${cpp}/simd/*.cc" "${cpp}/ops/*/*.cc"
+  "${cpp}/ops/*/schedule/*.cc")
 list(FILTER kernel_sources EXCLUDE REGEX "/(handler|dispatch)\\.cc$")
 
 macro(add_instruction_set name lanes)

@@ -4,6 +4,7 @@
 
 #include "base/streaming.h"
 #include "ffi/call.h"
+#include "ops/grid_sample/dispatch/choose.h"
 #include "simd/dispatch.h"
 
 namespace jax_cann {
@@ -49,11 +50,15 @@ pybind11::dict handlers() {
 PYBIND11_MODULE(_native, module) {
   module.attr("jaxlib_version") = JAX_CANN_JAXLIB_VERSION;
   module.def("handlers", handlers);
-  module.def("thread_count_handler", [] { return to_capsule(handler<report_thread_count>("")); });
+  module.def("thread_count_handler",
+             [] { return to_capsule(handler<report_thread_count>("jax_cann_thread_count")); });
   module.def("supported_instruction_sets", supported_instruction_sets);
-  module.def("active_instruction_set", active_instruction_set);
+  module.def("active_instruction_set", [] { return active_instruction_set(); });
   module.def("use_instruction_set", use_instruction_set);
   module.def("force_thread_count", force_thread_count);
+  module.def("set_verbose", set_verbose);
+  module.def("path_names", grid_sample::path_names);
+  module.def("override_paths", grid_sample::override_paths);
   module.def("force_streaming", force_streaming);
 }
 

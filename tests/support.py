@@ -43,9 +43,14 @@ def with_gradients(function, dy, *arguments):
 
 def on_each_instruction_set(run):
     """Yields each set's name and the finished result of `run` on it. One compilation serves all."""
+    active = library.extension.active_instruction_set()
     for name in library.extension.supported_instruction_sets():
         library.extension.use_instruction_set(name)
-        yield name, jax.block_until_ready(run())
+        try:
+            result = jax.block_until_ready(run())
+        finally:
+            library.extension.use_instruction_set(active)
+        yield name, result
 
 
 def assert_native_agrees(function, *arguments):
@@ -61,6 +66,7 @@ def assert_independent_of_threads(run):
         library.extension.force_thread_count(threads)
         results.append(jax.block_until_ready(run()))
         assert_same_bits(results[-1], results[0], f"{threads} threads")
+    library.extension.force_thread_count(0)
 
 
 def custom_calls(function, *arguments):

@@ -1,15 +1,19 @@
 import json
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 
-from benchmarks import allocator, case, cores, grid_sample, report, rows, run, timing
+import jax_cann
+from benchmarks import allocator, builds, case, cores, grid_sample, paths, report, rows, run, timing
 from benchmarks.case import Case, Contender, to_numpy
-from jax_cann._core import cuda
+from jax_cann._core import cuda, library
 
 TINY = {
     "grid_sample": [
@@ -78,7 +82,7 @@ def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys)
 
 
 @needs_glibc
-@pytest.mark.parametrize(("flags", "mode"), [([], "reuse"), (["--malloc", "System"], "system")])
+@pytest.mark.parametrize(("flags", "mode"), [([], "system"), (["--malloc", "Reuse"], "reuse")])
 def test_a_run_sets_malloc_and_records_how(workloads, tmp_path, reuse_freed_memory, flags, mode):
     path = tmp_path / "out.json"
     run.main(["small_d", *workloads, "--direction=forward", f"--json={path}", *flags])
@@ -134,6 +138,32 @@ def test_a_contender_that_disagrees_is_refused(wrong):
     }
     with pytest.raises(ValueError, match="peer disagrees with native"):
         timing.check_agreement(Case("grid_sample", "row", "forward", contenders, 2e-3))
+
+
+def test_a_contender_that_leaves_out_a_result_is_refused():
+    contenders = {
+        "native": Contender(lambda: [np.ones(9)] * 2),
+        "peer": Contender(lambda: [np.ones(9)]),
+    }
+    with pytest.raises(ValueError, match="peer has 1 results, not 2"):
+        timing.check_agreement(Case("grid_sample", "row", "backward", contenders, 2e-3))
+
+
+def test_each_path_is_timed_on_the_rows_that_take_it(workloads, capsys):
+    paths.main(["warp", *workloads])
+    assert re.search(r"\| boxes +\| grad_x +\| 1 .*\| warp \d+\.\d\dx", capsys.readouterr().out)
+
+
+def test_two_builds_take_turns(workloads, tmp_path, capsys):
+    shutil.copy(library.extension.__file__, tmp_path)
+    _, lines = paths.verbose(lambda: builds.main([str(tmp_path), "other", *workloads]))
+    assert re.search(r"\| geometric mean( +\| \d+\.\d{3}x){2}", capsys.readouterr().out)
+    # Only this build is verbose, so a contender that ran it by mistake would show here.
+    with builds._lowering_to_other():
+        other = builds._compiled(jax_cann.grid_sample, [np.ones((1, 1, 2, 2), np.float32)] * 2)
+    assert lines
+    assert paths.verbose(other.run)[1] == []
+    jax.clear_caches()
 
 
 def test_a_row_that_disagrees_fails_the_run_but_not_the_later_rows(

@@ -21,7 +21,7 @@ COPY = WORK / "project"
 PYTHON = sys.executable
 # Each stage gets its share of the time that is left for it and the later ones. Nothing can run
 # without the build, so that may take it all.
-SHARES = {"tests": 4, "large": 5, "workloads": 3, "cores": 2}
+SHARES = {"tests": 4, "large": 7, "workloads": 3, "cores": 2}
 _NEEDED = ("pybind11", "pytest", "tqdm")
 _LARGE_MEGABYTES = "256"
 

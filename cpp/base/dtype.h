@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 namespace jax_cann {
 
@@ -21,6 +22,21 @@ struct Elements {
     return {static_cast<char*>(data) + count * size_of(dtype), dtype};
   }
 };
+
+// For code that has no vectors.
+inline float value_at(Elements array, int64_t index) {
+  if (array.dtype == DType::kFloat32) return static_cast<const float*>(array.data)[index];
+  const uint32_t half = static_cast<const uint16_t*>(array.data)[index], magnitude = half & 0x7fff;
+  if (array.dtype == DType::kFloat16 && magnitude < 0x400)
+    return (half >> 15 ? -0x1p-24f : 0x1p-24f) * magnitude;
+  const uint32_t exponent_shift = magnitude < 0x7c00 ? 127 - 15 : 255 - 31;
+  const uint32_t bits = array.dtype == DType::kBFloat16
+                            ? half << 16
+                            : (half >> 15 << 31) | ((magnitude << 13) + (exponent_shift << 23));
+  float value;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
 
 // Calls `body` with a typed pointer to the elements.
 template <class Body>

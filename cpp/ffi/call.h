@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/trace.h"
 #include "base/workers.h"
 #include "ffi/arguments.h"
 
@@ -10,18 +11,24 @@ namespace jax_cann {
 
 class Call : public Arguments {
  public:
-  Call(const Arguments& arguments, xla::ffi::ThreadPool& pool);
+  Call(const Arguments& arguments, xla::ffi::ThreadPool& pool, Trace* trace);
 
   const Workers& workers() const { return workers_; }
+  // Null unless calls are verbose.
+  Trace* trace() const { return trace_; }
 
  private:
   Workers workers_;
+  Trace* trace_;
 };
 
 // Splits work as if there were this many threads, so that tests can vary it. 0 undoes that.
 void force_thread_count(int threads);
 
-xla::ffi::Ffi* bind_handler(void (*body)(const Call&));
+// Has every call print a line on stderr.
+void set_verbose(bool is_verbose);
+
+xla::ffi::Ffi* bind_handler(const char* name, void (*body)(const Call&));
 
 // A custom call's name, buffers and attributes are a stored format: see docs/formats.md.
 struct Handler {
@@ -31,8 +38,9 @@ struct Handler {
 
 template <void (*kBody)(const Call&)>
 Handler handler(const char* name) {
+  static const char* const own_name = name;
   return {name, [](XLA_FFI_CallFrame* frame) {
-            static const xla::ffi::Ffi* const bound = bind_handler(kBody);
+            static const xla::ffi::Ffi* const bound = bind_handler(own_name, kBody);
             return bound->Call(frame);
           }};
 }

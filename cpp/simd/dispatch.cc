@@ -61,7 +61,12 @@ int instruction_set_index(Lanes lanes) {
   return index + (lanes == Lanes::kUpToEight && std::string_view(kSets[index].name) == "avx512");
 }
 
-std::string active_instruction_set() { return kSets[instruction_set_index(Lanes::kMost)].name; }
+std::string active_instruction_set(Lanes lanes) { return kSets[instruction_set_index(lanes)].name; }
+
+int active_lanes() {
+  const std::string_view name = kSets[instruction_set_index(Lanes::kMost)].name;
+  return name == "avx512" ? 16 : name == "avx2" ? 8 : 4;
+}
 
 void use_instruction_set(const std::string& name) {
   for (int index = 0; index < static_cast<int>(std::size(kSets)); ++index) {

@@ -31,6 +31,19 @@ def _why_missing() -> str:
     )
 
 
+def _obey_environment(module: Any) -> None:
+    if forced := os.environ.get("JAX_CANN_ISA", "").strip():
+        supported = module.supported_instruction_sets()
+        module.use_instruction_set(checks.option("JAX_CANN_ISA on this CPU", forced, supported))
+    verbose = os.environ.get("JAX_CANN_VERBOSE", "").strip() or "0"
+    verbose = checks.option("JAX_CANN_VERBOSE", verbose, ("1", "true", "0", "false"))
+    module.set_verbose(verbose in ("1", "true"))
+    paths = module.path_names()
+    given = os.environ.get("JAX_CANN_DISABLE", "").replace(",", " ").split()
+    disabled = [checks.option("JAX_CANN_DISABLE", name, (*paths, "all")) for name in given]
+    module.override_paths(paths if "all" in disabled else disabled, [])
+
+
 def _load() -> tuple[Any, str | None]:
     try:
         module = importlib.import_module("jax_cann._native")
@@ -47,9 +60,7 @@ def _load() -> tuple[Any, str | None]:
     for name, handler in module.handlers().items():
         jax.ffi.register_ffi_target(name, handler, platform="cpu")
         jax.ffi.register_ffi_target_as_batch_partitionable(name)
-    if forced := os.environ.get("JAX_CANN_ISA", "").strip():
-        supported = module.supported_instruction_sets()
-        module.use_instruction_set(checks.option("JAX_CANN_ISA on this CPU", forced, supported))
+    _obey_environment(module)
     return module, None
 
 

@@ -7,6 +7,7 @@ import ctypes
 import dataclasses
 import fnmatch
 import os
+from pathlib import Path
 
 import jax
 
@@ -77,6 +78,10 @@ def configure(where):
     library.extension.supported_instruction_sets = best.copy
     if where == "host":
         _run_on_host()
+
+
+def has_tests_in(path):
+    return any(Path(pattern.partition("::")[0]).is_relative_to(path) for pattern in _CONTRACT)
 
 
 def select(where, items):

@@ -19,12 +19,11 @@ def scattered(count, points, sizes):
     return (np.round(4 * pixels) / 4).astype(np.float32)
 
 
-def positions(points, height, width):
-    """Two scattered grids in which some lines are far out, or not finite."""
-    pixels = scattered(2, points, (height, width))
-    pixels[:, 2:4] += 1000
-    pixels[0, 5, :4, 0] = pixels[1, 5, :4, 1] = np.nan, np.inf, -np.inf, 1e30
-    return pixels
+def lattices(count, points, sizes, pace):
+    """Each is centred anywhere in the image, or a little outside. Positions are on eighths."""
+    steps = np.moveaxis(np.indices(points)[::-1], 0, -1) - np.array(points[::-1]) / 2
+    centres = (uniform(1, (count, 1, 1, 2), 1.2) + 1) * sizes[::-1] / 2
+    return np.round(8 * (centres + pace * steps)).astype(np.float32) / 8
 
 
 def turned(points, height, width, pace, degrees):

@@ -6,12 +6,14 @@
 
 #include "cuda/kernels.h"
 #include "halves.h"
-#include "ops/extract_glimpse/params.h"
-#include "ops/ger/params.h"
+#include "ops/grid_sample/dispatch/run.h"
+#include "reference.h"
 #include "stream_on_host.h"
 
 namespace jax_cann {
 namespace {
+
+using grid_sample::Kernel;
 
 int64_t sums_in(const GridSample& params) {
   return params.x_batch.slices() * params.pixels * params.channels;
@@ -42,9 +44,9 @@ class Builder {
   }
 
   Case build() {
-    (this->*pick({&Builder::grid_sample, &Builder::grid_sample, &Builder::grid_sample,
-                  &Builder::lattice, &Builder::turned, &Builder::group, &Builder::glimpse,
-                  &Builder::dropout, &Builder::ger, &Builder::clouds}))();
+    (this->*pick({&Builder::sampling, &Builder::sampling, &Builder::sampling, &Builder::lattice,
+                  &Builder::turned, &Builder::group, &Builder::glimpse, &Builder::dropout,
+                  &Builder::ger, &Builder::clouds}))();
     return case_;
   }
 
@@ -104,21 +106,29 @@ class Builder {
     });
   }
 
-  template <class Params>
-  void finish(const char* name, void (*kernel)(const Params&, const Workers&, Lanes), Params params,
+  template <class Params, class Kernel>
+  void finish(const char* name, const Params& params, void (*plain)(const Params&), Kernel kernel,
               void (*on_cuda)(const Params&, const cuda::Stream&) = nullptr) {
     case_.name = name;
-    if (on_cuda) {
-      case_.run_cuda = [on_cuda, params](const Workers& workers) {
-        cuda::with_host_stream(&workers,
-                               [&](const cuda::Stream& stream) { on_cuda(params, stream); });
-      };
-    }
-    if constexpr (std::is_same_v<Params, GridSample>) params.lay_flat();
-    case_.run = [kernel, params](const Workers& workers) { kernel(params, workers, Lanes::kMost); };
+    case_.run_reference = [=] { plain(params); };
+    case_.run = [=](const Workers& workers, Trace& trace) {
+      Params own = params;
+      if constexpr (std::is_same_v<Params, GridSample>) {
+        grid_sample::run(kernel, own, workers, &trace);
+      } else {
+        if constexpr (std::is_same_v<Params, Ger> || std::is_same_v<Params, GerGrad>)
+          own.lay_flat();
+        kernel(own, workers, trace.lanes);
+      }
+    };
+    if (!on_cuda) return;
+    case_.run_cuda = [=](const Workers& workers) {
+      cuda::with_host_stream(&workers,
+                             [&](const cuda::Stream& stream) { on_cuda(params, stream); });
+    };
   }
 
-  void grid_sample() {
+  void sampling() {
     // The commonest call has the most ways to go.
     const bool is_picture = below(4) == 0;
     const int direction = below(3), axes = is_picture ? 2 : 2 + below(2);
@@ -137,8 +147,8 @@ class Builder {
                                       ? 30 + below(pick({40, 40, 140}))
                                       : 1 + below(is_flow || is_picture ? least(large, 40) : 20));
     };
-    // Round widths get gaps in the sums of the gradient in x.
-    const int32_t width = direction == 1 && below(4) == 0 ? pick({48, 128}) : side(120);
+    // Round widths and columns have paths of their own.
+    const int32_t width = direction == 1 && below(8) == 0 ? 48 : below(12) == 0 ? 1 : side(120);
     const int32_t height = side(axes == 2 ? 160 : 20), depth = axes == 3 ? side(8) : 1;
     const int64_t pixels = width * height * depth;
     const int64_t channels = direction == 2 && below(16) == 0 ? 0
@@ -192,12 +202,13 @@ class Builder {
     case_.cuda_uses_atomics = direction == 1;
     case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;
     if (direction == 0)
-      finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
+      finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
+             cuda::grid_sample_forward);
     if (direction == 1)
-      finish("grid_sample_grad_x", run_grid_sample_grad_x, params,
+      finish("grid_sample_grad_x", params, reference::grid_sample_grad_x, Kernel::kGradX,
              summing<GridSample, &GridSample::x, cuda::grid_sample_grad_x>);
     if (direction == 2)
-      finish("grid_sample_grad_grid", run_grid_sample_grad_grid, params,
+      finish("grid_sample_grad_grid", params, reference::grid_sample_grad_grid, Kernel::kGradGrid,
              cuda::grid_sample_grad_grid);
   }
 
@@ -207,7 +218,7 @@ class Builder {
     const int64_t columns = size(120), lines = size(160), channels = pick({1, 1, 2, 3});
     const int64_t points = lines * columns, pixels = width * height;
     const BatchMap x_batch = shared(), grid_batch = shared();
-    const bool is_down = below(3) == 0, has_strays = below(4) == 0, has_holes = below(4) == 0;
+    const bool is_down = below(8) == 0, has_strays = below(4) == 0, has_holes = below(4) == 0;
     const float pace = pick({1.0f, 1.0f, 0.3f, 1.1f, 2.5f, -1.0f}), shift = between(-9, 9);
     const float stray = pick<float>({NAN, INFINITY, -1e30f, 3.3f});
     const int64_t stray_step = pick({-1, -1, 0, 5});
@@ -237,7 +248,8 @@ class Builder {
                          whole(),
                          Elements{}};
     case_.slack = 1e-5f;
-    finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
+    finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
+           cuda::grid_sample_forward);
   }
 
   // A few float32 planes under straight lines at any angle.
@@ -277,7 +289,8 @@ class Builder {
         whole(),
         Elements{}};
     case_.slack = 1e-5f;
-    finish("grid_sample", run_grid_sample_forward, params, cuda::grid_sample_forward);
+    finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
+           cuda::grid_sample_forward);
   }
 
   void group() {
@@ -302,10 +315,12 @@ class Builder {
         array(forward, forward ? type : dtype(), y.slices() * rows * channels * samples),
         y};
     if (forward)
-      return finish("stack_group_points", run_stack_group_points_forward, params,
-                    cuda::stack_group_points_forward);
+      return finish("stack_group_points", params, reference::stack_group_points_forward,
+                    run_stack_group_points_forward, cuda::stack_group_points_forward);
     case_.cuda_uses_atomics = true;
-    finish("stack_group_points_grad", run_stack_group_points_grad, params,
+    case_.slack = 3e-4f;
+    finish("stack_group_points_grad", params, reference::stack_group_points_grad,
+           run_stack_group_points_grad,
            summing<StackGroupPoints, &StackGroupPoints::features, cuda::stack_group_points_grad>);
   }
 
@@ -329,18 +344,18 @@ class Builder {
     const float* cloud = filled<float>(xyz.slices() * points * 3, coordinate);
     if (below(2)) {
       return finish(
-          "furthest_points", run_furthest_points,
+          "furthest_points",
           FurthestPoints{counts_of(points), samples, cloud, xyz, indices(clouds * samples)},
-          cuda::furthest_points);
+          reference::furthest_points, run_furthest_points, cuda::furthest_points);
     }
     const auto radius = [&](int64_t) {
       return scale * pick<float>({0.1f, 0.3f, 1, 1e-9f, 0, -1, NAN, INFINITY});
     };
-    finish("ball_query", run_ball_query,
+    finish("ball_query",
            BallQuery{counts_of(points), counts_of(rows), samples, cloud, xyz,
                      filled<float>(centres.slices() * rows * 3, coordinate), centres,
                      filled<float>(centres.slices(), radius), centres, indices(rows * samples)},
-           cuda::ball_query);
+           reference::ball_query, run_ball_query, cuda::ball_query);
   }
 
   void glimpse() {
@@ -353,11 +368,13 @@ class Builder {
                            batch, height, width};
     };
     const BatchMap corners = shared();
+    case_.slack = forward ? 0 : 1e-6f;
     // Near corners keep most small windows inside their images.
     const int32_t reach = pick({1, 20});
-    finish("glimpse", run_glimpse,
+    finish("glimpse",
            Glimpse{side(false), side(true), channels,
-                   integers(2 * corners.slices(), 1 - reach, reach), corners, forward ? 1 : -1});
+                   integers(2 * corners.slices(), 1 - reach, reach), corners, forward ? 1 : -1},
+           reference::glimpse, run_glimpse);
   }
 
   void dropout() {
@@ -379,17 +396,19 @@ class Builder {
               : filled<uint8_t>(mask_bytes, random_bits),
         whole(),
         array(true, draws ? type : dtype(), entries * length)};
-    if (!draws) return finish("dropout_apply", run_dropout_apply, params, cuda::dropout_apply);
+    if (!draws)
+      return finish("dropout_apply", params, reference::dropout_apply, run_dropout_apply,
+                    cuda::dropout_apply);
     // An offset whose counter is about to carry, and any number of rows.
     const auto stream_word = [&](int64_t i) {
       const bool is_offset = i == DropoutDraw::kOffsetHigh || i == DropoutDraw::kOffsetLow;
       return is_offset ? UINT32_MAX : pick({random_bits(i), 0u, 3u, 1000u});
     };
     const BatchMap one(batch_, Shape{1, 1});
-    finish("dropout_draw", run_dropout_draw,
+    finish("dropout_draw",
            DropoutDraw{params, filled<uint32_t>(DropoutDraw::kWords, stream_word), one,
                        filled<uint32_t>(entries, random_bits), whole()},
-           cuda::dropout_draw);
+           reference::dropout_draw, run_dropout_draw, cuda::dropout_draw);
   }
 
   void ger() {
@@ -405,9 +424,8 @@ class Builder {
                         sums_rows, array(false, type, first.slices() * rows * columns),
                         first,     array(false, dtype(), second.slices() * summed),
                         second,    array(true, dtype(), whole().entries() * kept)};
-      params.lay_flat();
       case_.slack = 1e-7f * summed;
-      return finish("ger_grad", run_ger_grad, params);
+      return finish("ger_grad", params, reference::ger_grad, run_ger_grad);
     }
     Ger params = {rows,
                   columns,
@@ -416,8 +434,7 @@ class Builder {
                   array(false, type, second.slices() * columns),
                   second,
                   array(true, type, whole().entries() * rows * columns).data};
-    params.lay_flat();
-    finish("ger", run_ger, params);
+    finish("ger", params, reference::ger, run_ger);
   }
 
   std::mt19937_64 random_;

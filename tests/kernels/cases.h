@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/dtype.h"
+#include "base/trace.h"
 #include "base/workers.h"
 
 namespace jax_cann {
@@ -21,13 +22,14 @@ struct Array {
 
 struct Case {
   std::string name;
-  std::function<void(const Workers&)> run;
+  std::function<void()> run_reference;
+  std::function<void(const Workers&, Trace&)> run;
   // The CUDA kernel, on the host, if there is one.
   std::function<void(const Workers&)> run_cuda;
   bool cuda_uses_atomics = false;
   std::vector<std::shared_ptr<Array>> inputs;
   std::vector<std::shared_ptr<Array>> results;
-  // How far instruction sets may differ, beyond the result's rounding. 0 asks for the same bits.
+  // How far a kernel may be from the reference, beyond its rounding. 0 asks for the same bits.
   float slack = 0;
 };
 

@@ -1,15 +1,17 @@
-// check_kernels CASES [FIRST_SEED]: each instruction set must agree with the scalar one, which the
-// Python tests hold to the contract, and give the same bits on any number of threads, with
-// streaming or without. So must the CUDA kernels, as far as atomics allow.
+// check_kernels CASES [FIRST_SEED]: on each instruction set, and with paths forced and switched off
+// at random, the kernels must agree with reference.h, and give the same bits on any number of
+// threads, with streaming or without. So must the CUDA kernels, as far as atomics allow.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <random>
 #include <string>
 #include <thread>
 
 #include "base/streaming.h"
 #include "cases.h"
 #include "halves.h"
+#include "ops/grid_sample/dispatch/choose.h"
 #include "simd/dispatch.h"
 #include "streaming_trials.h"
 
@@ -17,12 +19,12 @@ namespace jax_cann {
 namespace {
 
 // `filler` differs between runs, so that a byte left unwritten shows.
-std::vector<Array> run(const Case& call, int threads, bool streams, uint8_t filler) {
+std::vector<Array> results_of(const Case& call, int threads, uint8_t filler,
+                              const std::function<void(const Workers&)>& run) {
   for (const auto& result : call.results)
     std::fill(result->bytes.begin(), result->bytes.end(), filler);
-  force_streaming(streams);
   std::vector<std::thread> helpers;
-  call.run(Workers(threads, [&](std::function<void()> task) { helpers.emplace_back(task); }));
+  run(Workers(threads, [&](std::function<void()> task) { helpers.emplace_back(task); }));
   std::vector<Array> results;
   for (const auto& result : call.results) results.push_back(*result);
   // Only now, so that a helper which writes late is a data race.
@@ -47,35 +49,51 @@ bool agree(std::vector<Array> actual, std::vector<Array> expected, float slack) 
   return true;
 }
 
-bool cuda_passes(uint64_t seed, Case call, const std::vector<Array>& expected) {
-  call.run = call.run_cuda;
-  const std::vector<Array> alone = run(call, 1, false, 0x66), shared = run(call, 3, false, 0x77);
-  const float of_order = call.cuda_uses_atomics ? std::max(call.slack, 3e-4f) : 0;
-  if (agree(alone, expected, std::max(call.slack, of_order)) && agree(shared, alone, of_order))
-    return true;
-  std::printf("seed %s: %s on cuda differs\n", std::to_string(seed).c_str(), call.name.c_str());
-  return false;
-}
-
-bool passes(uint64_t seed) {
-  const Case call = random_case(seed);
-  const bool streams = seed % 2;
-  use_instruction_set("scalar");
-  const std::vector<Array> expected = run(call, 1, streams, 0x55);
-  for (const std::string& name : supported_instruction_sets()) {
-    use_instruction_set(name);
-    const std::vector<Array> alone = name == "scalar" ? expected : run(call, 1, streams, 0x66);
-    const char* fault = !agree(alone, expected, call.slack) ? "differs from scalar"
-                        : !agree(run(call, 2 + seed % 5, !streams, 0x77), alone, 0)
-                            ? "depends on threads or on streaming"
-                            : nullptr;
-    if (fault) {
-      std::printf("seed %s: %s on %s %s\n", std::to_string(seed).c_str(), call.name.c_str(),
-                  name.c_str(), fault);
-      return false;
+void override_paths_at_random(uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<std::string> disabled, forced;
+  if (random() % 4 > 0) {
+    for (const std::string& name : grid_sample::path_names()) {
+      const uint64_t draw = random() % 8;
+      if (draw < 5) (draw < 2 ? disabled : forced).push_back(name);
     }
   }
-  return !call.run_cuda || cuda_passes(seed, call, expected);
+  grid_sample::override_paths(disabled, forced);
+}
+
+// Adds the paths that ran to `taken`.
+bool passes(uint64_t seed, std::string& taken) {
+  const Case call = random_case(seed);
+  const std::vector<Array> expected =
+      results_of(call, 1, 0x55, [&](const Workers&) { call.run_reference(); });
+  // On `threads`, it may differ from itself by `of_order`.
+  const auto holds = [&](const std::string& where, float of_order, int threads, const auto& run,
+                         const Trace& trace) {
+    force_streaming(seed % 2);
+    const std::vector<Array> alone = results_of(call, 1, 0x66, run);
+    force_streaming(seed % 2 == 0);
+    const char* fault = !agree(alone, expected, call.slack) ? "differs from the reference"
+                        : !agree(results_of(call, threads, 0x77, run), alone, of_order)
+                            ? "depends on threads or on streaming"
+                            : nullptr;
+    if (fault)
+      std::printf("seed %s: %s on %s, %s, %s\n", std::to_string(seed).c_str(), call.name.c_str(),
+                  where.c_str(), trace.paths.c_str(), fault);
+    return !fault;
+  };
+  uint64_t draw = 4 * seed;
+  for (const std::string& name : supported_instruction_sets()) {
+    use_instruction_set(name);
+    override_paths_at_random(++draw);
+    Trace trace;
+    if (!holds(
+            name, 0, 2 + seed % 5, [&](const Workers& workers) { call.run(workers, trace); },
+            trace))
+      return false;
+    taken += trace.paths + " ";
+  }
+  return !call.run_cuda ||
+         holds("cuda", call.cuda_uses_atomics ? call.slack : 0, 3, call.run_cuda, {});
 }
 
 // A set that the CPU lacks would crash, and a narrower one than asked for would only be slow.
@@ -100,7 +118,13 @@ int main(int count, char** arguments) {
   const int cases = count > 1 ? std::stoi(arguments[1]) : 300;
   const int first = count > 2 ? std::stoi(arguments[2]) : 0;
   int failed = 0;
-  for (int seed = first; seed < first + cases; ++seed) failed += !jax_cann::passes(seed);
+  std::string taken;
+  for (int seed = first; seed < first + cases; ++seed) failed += !jax_cann::passes(seed, taken);
+  std::printf("seeds from %d; paths not reached:", first);
+  for (const std::string& name : jax_cann::grid_sample::path_names()) {
+    if (taken.find(name) == std::string::npos) std::printf(" %s", name.c_str());
+  }
+  std::printf("\n");
   const bool finds_faster_stores = jax_cann::check_streaming_trials();
   for (const std::string& name : jax_cann::supported_instruction_sets())
     std::printf("%s ", name.c_str());

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "simd/points.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::ball_query {
 
 inline bool is_finite_point(const float* xyz) {
   return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
@@ -105,4 +105,4 @@ class CloudCells {
   int64_t sizes_[3];
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::ball_query

@@ -6,7 +6,7 @@
 #include "ops/ball_query/cells.h"
 #include "ops/ball_query/params.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::ball_query {
 namespace {
 
 // Sorting a point into its cell costs about as much as testing it against this many centres.
@@ -114,4 +114,4 @@ void ball_query(const BallQuery& params, const Workers& workers) {
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::ball_query

@@ -23,6 +23,6 @@ struct BallQuery {
   int32_t* indices;  // one slice for every entry of the batch
 };
 
-JAX_CANN_KERNEL(ball_query, BallQuery)
+JAX_CANN_KERNEL(ball_query, ball_query, BallQuery)
 
 }  // namespace jax_cann

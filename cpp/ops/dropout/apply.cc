@@ -1,7 +1,7 @@
 // Applies a saved mask.
 #include "ops/dropout/scale.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::dropout {
 namespace {
 
 template <class X, class Y>
@@ -34,4 +34,4 @@ void dropout_apply(const Dropout& params, const Workers& workers) {
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::dropout

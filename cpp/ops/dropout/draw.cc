@@ -3,7 +3,7 @@
 #include "ops/dropout/philox.h"
 #include "ops/dropout/scale.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::dropout {
 namespace {
 
 // A step draws this many vectors of blocks.
@@ -185,4 +185,4 @@ void dropout_draw(const DropoutDraw& params, const Workers& workers) {
   with_type(params.x, [&](auto* x) { draw<std::decay_t<decltype(*x)>>(params, workers); });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::dropout

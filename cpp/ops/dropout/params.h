@@ -33,7 +33,7 @@ struct DropoutDraw : Dropout {
   BatchMap row_numbers_batch;
 };
 
-JAX_CANN_KERNEL(dropout_draw, DropoutDraw)
-JAX_CANN_KERNEL(dropout_apply, Dropout)
+JAX_CANN_KERNEL(dropout, dropout_draw, DropoutDraw)
+JAX_CANN_KERNEL(dropout, dropout_apply, Dropout)
 
 }  // namespace jax_cann

@@ -3,7 +3,7 @@
 
 #include "simd/shuffle.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::dropout {
 
 class Philox {
  public:
@@ -63,4 +63,4 @@ class Philox {
   Words round_keys_[10][2];
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::dropout

@@ -5,7 +5,7 @@
 #include "ops/dropout/params.h"
 #include "simd/vector.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::dropout {
 
 // Elements are handled two vectors at a time, whose mask is whole bytes on every instruction set.
 constexpr int64_t kPairSize = 2 * kLanes;
@@ -73,4 +73,4 @@ inline int64_t run_count(const Dropout& params) {
   return params.x_batch.entries() / params.rows_per_run;
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::dropout

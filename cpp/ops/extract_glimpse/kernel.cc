@@ -1,7 +1,7 @@
 #include "base/streaming.h"
 #include "ops/extract_glimpse/small_windows.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::extract_glimpse {
 namespace {
 
 // The part of `to` that one entry's `from` covers. Columns count elements, not pixels.
@@ -145,4 +145,4 @@ void glimpse(const Glimpse& params, const Workers& workers) {
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::extract_glimpse

@@ -27,6 +27,6 @@ struct Glimpse {
   int sign;
 };
 
-JAX_CANN_KERNEL(glimpse, Glimpse)
+JAX_CANN_KERNEL(extract_glimpse, glimpse, Glimpse)
 
 }  // namespace jax_cann

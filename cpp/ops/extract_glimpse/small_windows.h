@@ -5,7 +5,7 @@
 #include "ops/extract_glimpse/params.h"
 #include "simd/vector.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::extract_glimpse {
 
 class SmallWindows {
  public:
@@ -119,4 +119,4 @@ class SmallWindows {
   int64_t image_;
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::extract_glimpse

@@ -7,7 +7,7 @@
 #include "ops/furthest_points/params.h"
 #include "simd/points.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::furthest_points {
 namespace {
 
 constexpr int64_t kBlockPoints = 256;
@@ -134,4 +134,4 @@ void furthest_points(const FurthestPoints& params, const Workers& workers) {
       });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::furthest_points

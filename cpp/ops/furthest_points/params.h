@@ -18,6 +18,6 @@ struct FurthestPoints {
   int32_t* indices;  // one slice for every entry of the batch
 };
 
-JAX_CANN_KERNEL(furthest_points, FurthestPoints)
+JAX_CANN_KERNEL(furthest_points, furthest_points, FurthestPoints)
 
 }  // namespace jax_cann

@@ -2,7 +2,7 @@
 #include "ops/ger/params.h"
 #include "simd/vector.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::ger {
 namespace {
 
 // A row of a vector or more.
@@ -87,4 +87,4 @@ void ger(const Ger& params, const Workers& workers) {
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::ger

@@ -6,7 +6,7 @@
 #include "simd/shuffle.h"
 #include "simd/tiles.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::ger {
 namespace {
 
 // Each block is summed on its own, which also keeps long sums accurate.
@@ -150,4 +150,4 @@ void ger_grad(const GerGrad& params, const Workers& workers) {
                workers);
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::ger

@@ -49,7 +49,7 @@ struct GerGrad {
   }
 };
 
-JAX_CANN_KERNEL(ger, Ger)
-JAX_CANN_KERNEL(ger_grad, GerGrad)
+JAX_CANN_KERNEL(ger, ger, Ger)
+JAX_CANN_KERNEL(ger, ger_grad, GerGrad)
 
 }  // namespace jax_cann

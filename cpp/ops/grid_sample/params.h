@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 #include "base/batch.h"
 #include "base/dtype.h"
 #include "base/workers.h"
+#include "ops/grid_sample/plan.h"
+#include "ops/grid_sample/tuning.h"
 #include "simd/dispatch.h"
 
 namespace jax_cann {
@@ -37,23 +38,33 @@ struct GridSample {
   BatchMap y_batch;
   Elements grid_gradient;  // one slice for every entry of the batch
 
-  bool swaps_axes = false;  // the grid and its gradient hold y before x; see `lay_flat`
+  bool swaps_axes = false;  // the grid and its gradient hold y before x; see Path::kColumn
+  Plan plan = {};
 
   int64_t image_bytes() const { return channels * pixels * size_of(x.dtype); }
   int64_t x_bytes() const { return x_batch.slices() * image_bytes(); }
-
-  // An image one pixel wide is the same memory as one that is a pixel high, whose taps are
-  // neighbours in a line.
-  void lay_flat() {
-    if (axes != 2 || sizes[0] > 1 || sizes[1] == 1 || interpolation == Interpolation::kNearest)
-      return;
-    std::swap(sizes[0], sizes[1]);
-    swaps_axes = true;
-  }
+  // Whether x or y has several planes, which a stack must copy.
+  bool has_planes() const { return channels > 1 && !(x_channel_last && y_channel_last); }
 };
 
-JAX_CANN_KERNEL(grid_sample_forward, GridSample)
-JAX_CANN_KERNEL(grid_sample_grad_x, GridSample)
-JAX_CANN_KERNEL(grid_sample_grad_grid, GridSample)
+// How many floats a pixel's sums take in the gradient in x: 1, or a power of two from 4 on.
+inline int block_for(int64_t channels) {
+  int block = channels == 1 ? 1 : 4;
+  while (block < channels && block < tuning::bands::kWidestBlock) block *= 2;
+  return block;
+}
+
+// Coordinates in cells may lie from -kCellMargin to the image's size.
+constexpr int kCellMargin = 2;
+
+// In a plane as cells, where one line's right margin is the next line's left one.
+inline int64_t cell_floats(const GridSample& params) {
+  const int64_t width = params.sizes[0], height = params.sizes[1];
+  return 2 * ((width + kCellMargin) * (height + kCellMargin + 1) + kCellMargin);
+}
+
+JAX_CANN_KERNEL(grid_sample, grid_sample_forward, GridSample)
+JAX_CANN_KERNEL(grid_sample, grid_sample_grad_x, GridSample)
+JAX_CANN_KERNEL(grid_sample, grid_sample_grad_grid, GridSample)
 
 }  // namespace jax_cann

@@ -1,135 +1,56 @@
-// A plan holds the taps of a tile of points. It is made once and serves every channel.
+// How one call runs. dispatch/choose.cc fills it in, and all else only reads it.
 #pragma once
 
-#include "ops/grid_sample/locate.h"
+#include <atomic>
+#include <cstdint>
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann {
 
-// The pixels that one point reads: kWidth along each of kAxes, numbered with x fastest.
-template <int kAxesValue, int kWidthValue>
-struct Stencil {
-  static constexpr int kAxes = kAxesValue;
-  static constexpr int kWidth = kWidthValue;
-  static constexpr int kTaps = kWidth * kWidth * (kAxes == 3 ? kWidth : 1);
-  // A tile's plan fits the first-level cache, and its groups fit the bits of a GroupSet.
-  static constexpr int kTilePoints = least(64 * kLanes, kTaps <= 4    ? 512
-                                                        : kTaps <= 8  ? 256
-                                                        : kTaps <= 16 ? 128
-                                                                      : 32);
-  static constexpr int kTileGroups = kTilePoints / kLanes;
+// The ways to run faster than the general loops, in the order in which they are chosen. A call
+// may take several. docs/architecture.md describes each.
+enum class Path {
+  kColumn,
+  kEightLanes,
+  kLattice,
+  kCells,
+  kInPlace,
+  kStacks,
+  kChannelBlocks,
+  kTransposed,
+  kPacked,
+  kQuads,
+  kPatches,
+  kWindows,
+  kBoxes,
+  kNearest,
+  kPipeline,
+  kUnrolled,
+  kSmallCopy,
+  kLineGaps,
+  kTapPrefetch,
+  kLinePrefetch,
+};
 
-  // A tap's place along `axis`.
-  static constexpr int place(int tap, int axis) {
-    return tap / (axis == 0 ? 1 : axis == 1 ? kWidth : kWidth * kWidth) % kWidth;
+using PathSet = uint32_t;
+constexpr PathSet bit_of(Path path) { return PathSet{1} << static_cast<int>(path); }
+
+// It depends on shapes and on a sample of the grid, never on the number of threads, because paths
+// differ in their last bits.
+struct Plan {
+  PathSet paths = 0;
+  int64_t stack_entries = 1;
+  int64_t channel_blocks = 1;  // each of which is now an entry of the batch
+  int32_t line_gap = 0;        // unused pixels after each line of the sums
+  bool streams = false;        // whether results bypass the caches, which changes no bit
+
+  // If the call is traced, the paths that some tile really took.
+  std::atomic<PathSet>* taken = nullptr;
+
+  bool has(Path path) const { return paths & bit_of(path); }
+  void note(Path path) const {
+    if (__builtin_expect(taken != nullptr, false))
+      taken->fetch_or(bit_of(path), std::memory_order_relaxed);
   }
 };
 
-using Bilinear = Stencil<2, 2>;
-using Bicubic = Stencil<2, 4>;
-
-// Channels that share one pass over a plan. More would exceed the cache's associativity when
-// planes are a power of two apart.
-constexpr int64_t kPlanesPerPass = 4;
-// Nearest points read one line of a plane, and a second pass costs them more than the misses.
-template <class S>
-constexpr int64_t kPlanesInOnlyPass = S::kWidth == 1 ? 7 : kPlanesPerPass;
-
-template <class Body>
-void with_stencil(const GridSample& params, Body&& body) {
-  const bool flat = params.axes == 2;
-  switch (params.interpolation) {
-    case Interpolation::kNearest:
-      return flat ? body(Stencil<2, 1>{}) : body(Stencil<3, 1>{});
-    case Interpolation::kLinear:
-      return flat ? body(Stencil<2, 2>{}) : body(Stencil<3, 2>{});
-    case Interpolation::kCubic:
-      return flat ? body(Stencil<2, 4>{}) : body(Stencil<3, 4>{});
-  }
-}
-
-template <class S>
-double reads_per_pixel(const GridSample& params) {
-  return static_cast<double>(params.points) * params.x_batch.sharers() * S::kTaps / params.pixels;
-}
-
-// How a group's taps lie in the image, from the dearest to fetch to the cheapest.
-enum class Pattern {
-  kScattered,
-  kEdgeBox,  // every point's taps lie at the same distances from its corner
-  kBox,      // and none is outside the image
-  kLine,     // and only the first row counts, in an image of one line; for Factors alone
-};
-
-// Where a group of kLanes points reads.
-template <class S>
-struct Footprint {
-  Ints pixel[S::kTaps];  // -1 outside the image
-  Ints corner;           // the first tap's pixel, always inside
-  Pattern pattern;
-
-  bool is_box() const { return pattern != Pattern::kScattered; }
-  bool is_interior() const { return pattern >= Pattern::kBox; }
-};
-
-// A group's plan for values from a channels-last image, and for the gradient in x.
-template <class S>
-struct Weights : Footprint<S> {
-  Floats weight[S::kTaps];
-
-  JAX_CANN_INLINE void weigh(const AxisTaps<S::kWidth> (&taps)[S::kAxes]) {
-    JAX_CANN_UNROLL
-    for (int tap = 0; tap < S::kTaps; ++tap) {
-      Floats product = taps[0].weight[S::place(tap, 0)];
-      JAX_CANN_UNROLL
-      for (int axis = 1; axis < S::kAxes; ++axis) product *= taps[axis].weight[S::place(tap, axis)];
-      weight[tap] = product;
-    }
-  }
-};
-
-// A group's plan for values from a channels-first image, and for bicubic boxes.
-template <class S>
-struct Factors : Footprint<S> {
-  Floats weight[S::kAxes][S::kWidth];
-
-  JAX_CANN_INLINE void weigh(const AxisTaps<S::kWidth> (&taps)[S::kAxes]) {
-    JAX_CANN_UNROLL
-    for (int axis = 0; axis < S::kAxes; ++axis) {
-      JAX_CANN_UNROLL
-      for (int k = 0; k < S::kWidth; ++k) weight[axis][k] = taps[axis].weight[k];
-    }
-  }
-};
-
-// A group's plan for the gradient in the grid.
-template <class S>
-struct Slopes : Footprint<S> {
-  Floats weight[S::kAxes][S::kWidth];
-  Floats slope[S::kAxes][S::kWidth];
-  Floats rate[S::kAxes];
-  Mask swaps_ends[S::kAxes];  // bicubic only
-
-  JAX_CANN_INLINE void weigh(const AxisTaps<S::kWidth> (&taps)[S::kAxes]) {
-    JAX_CANN_UNROLL
-    for (int axis = 0; axis < S::kAxes; ++axis) {
-      rate[axis] = taps[axis].rate;
-      if constexpr (S::kWidth == 4) swaps_ends[axis] = taps[axis].swaps_ends;
-      JAX_CANN_UNROLL
-      for (int k = 0; k < S::kWidth; ++k) {
-        weight[axis][k] = taps[axis].weight[k];
-        slope[axis][k] = taps[axis].slope[k];
-      }
-    }
-  }
-};
-
-// Where some tap is inside the image.
-template <class S>
-JAX_CANN_INLINE Mask touches_image(const Footprint<S>& footprint) {
-  Ints all_outside = footprint.pixel[0];
-  JAX_CANN_UNROLL
-  for (int tap = 1; tap < S::kTaps; ++tap) all_outside &= footprint.pixel[tap];
-  return all_outside >= 0;
-}
-
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann

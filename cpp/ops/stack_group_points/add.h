@@ -3,7 +3,7 @@
 
 #include "ops/stack_group_points/sheets.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::stack_group_points {
 
 // Samples that miss a task's points are added here. Each lane has its own place, or one sum would
 // wait for another.
@@ -167,4 +167,4 @@ auto adder_for(const StackGroupPoints& params) {
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::stack_group_points

@@ -2,7 +2,7 @@
 #include "base/streaming.h"
 #include "ops/stack_group_points/sources.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::stack_group_points {
 namespace {
 
 // Either half type. Values are only moved, so they ride in the high bits of a lane, unrounded.
@@ -171,4 +171,4 @@ void stack_group_points_forward(const StackGroupPoints& params, const Workers& w
                                     : forward<Half>(params, workers);
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::stack_group_points

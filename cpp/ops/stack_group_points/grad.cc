@@ -4,7 +4,7 @@
 #include "ops/stack_group_points/add.h"
 #include "simd/tiles.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::stack_group_points {
 namespace {
 
 struct Cut {
@@ -110,4 +110,4 @@ void stack_group_points_grad(const StackGroupPoints& params, const Workers& work
   });
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::stack_group_points

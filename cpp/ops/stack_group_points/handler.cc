@@ -4,21 +4,21 @@
 namespace jax_cann {
 namespace {
 
-void forward(const Call& call) {
-  if (const auto params = read_stack_group_points(call))
-    run_stack_group_points_forward(*params, call.workers(), params->lanes());
-}
-
-void grad(const Call& call) {
-  if (const auto params = read_stack_group_points_grad(call))
-    run_stack_group_points_grad(*params, call.workers(), params->lanes());
+template <auto kRead, auto kRun>
+void group(const Call& call) {
+  const auto params = kRead(call);
+  if (!params) return;
+  if (call.trace()) call.trace()->lanes = params->lanes();
+  kRun(*params, call.workers(), params->lanes());
 }
 
 }  // namespace
 
 std::vector<Handler> stack_group_points_handlers() {
-  return {handler<forward>("jax_cann_stack_group_points_v1"),
-          handler<grad>("jax_cann_stack_group_points_grad_v1")};
+  return {handler<group<read_stack_group_points, run_stack_group_points_forward>>(
+              "jax_cann_stack_group_points_v1"),
+          handler<group<read_stack_group_points_grad, run_stack_group_points_grad>>(
+              "jax_cann_stack_group_points_grad_v1")};
 }
 
 }  // namespace jax_cann

@@ -32,7 +32,7 @@ struct StackGroupPoints {
   }
 };
 
-JAX_CANN_KERNEL(stack_group_points_forward, StackGroupPoints)
-JAX_CANN_KERNEL(stack_group_points_grad, StackGroupPoints)
+JAX_CANN_KERNEL(stack_group_points, stack_group_points_forward, StackGroupPoints)
+JAX_CANN_KERNEL(stack_group_points, stack_group_points_grad, StackGroupPoints)
 
 }  // namespace jax_cann

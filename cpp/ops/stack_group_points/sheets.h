@@ -7,7 +7,7 @@
 #include "ops/stack_group_points/params.h"
 #include "simd/shuffle.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::stack_group_points {
 
 constexpr int64_t kSheetSamples = 1024, kSamplesAhead = 16;
 
@@ -81,4 +81,4 @@ auto with_few_samples(int64_t samples, Choose choose) {
                         : choose(std::integral_constant<int, 0>{});
 }
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::stack_group_points

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "ops/stack_group_points/sheets.h"
 
-namespace jax_cann::JAX_CANN_ISA {
+namespace jax_cann::JAX_CANN_ISA::stack_group_points {
 
 // Whole vectors may be read from every source. An index out of range gets a point of zeros, and a
 // point too near the end of the features gets a padded copy.
@@ -42,4 +42,4 @@ class Sources {
   Scratch padded_;
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA
+}  // namespace jax_cann::JAX_CANN_ISA::stack_group_points

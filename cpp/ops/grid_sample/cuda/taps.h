@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cuda/device.h"
-#include "ops/grid_sample/axis.h"
+#include "ops/grid_sample/geometry/axis.h"
 
 namespace jax_cann::cuda {
 
