@@ -15,6 +15,7 @@ import jax
 from benchmarks import case, report, rows, timing
 from benchmarks.case import Case, Contender
 from jax_cann._base.table import format_table
+from jax_cann._core import library
 from jax_cann._core.implementations import CustomCall
 from jax_cann._core.operation import Operation
 
@@ -31,6 +32,7 @@ def _register(path: Path) -> None:
     spec: Any = importlib.util.spec_from_file_location("other._native", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    module.use_instruction_set(library.extension.active_instruction_set())
     for name, handler in module.handlers().items():
         jax.ffi.register_ffi_target(_PREFIX + name, handler, platform="cpu")
 
@@ -75,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.builds", description=__doc__)
     parser.add_argument("other", type=Path, help="its _native*.so, or a folder that holds one")
     rows.add_arguments(parser)
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
     found = [options.other] if options.other.is_file() else list(options.other.rglob("_native*.so"))
     if len(found) != 1:
         parser.error(f"{options.other} must hold one _native*.so, and holds {len(found)}")

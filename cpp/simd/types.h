@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(JAX_CANN_SANITIZE)
-// Instrumenting every inlined copy would take minutes.
+#if defined(JAX_CANN_SANITIZE) || defined(JAX_CANN_BUILD_QUICKLY)
+// Instrumenting or optimising every inlined copy takes several times as long.
 #define JAX_CANN_INLINE inline
 #define JAX_CANN_INLINE_LAMBDA
 #define JAX_CANN_UNROLL

@@ -8,6 +8,7 @@ namespace {
 // Either half type. Values are only moved, so they ride in the high bits of a lane, unrounded.
 enum class Half : uint16_t {};
 using JAX_CANN_ISA::load;
+using JAX_CANN_ISA::store;
 JAX_CANN_INLINE Floats load(const Half* source) { return from_bfloat16(read_as<Shorts>(source)); }
 JAX_CANN_INLINE void store(Half* destination, Floats a) {
   write_as(destination, narrow(bits_as<Words>(a) >> 16));
