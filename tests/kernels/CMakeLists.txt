@@ -38,11 +38,11 @@ set_source_files_properties(${cuda_kernels} PROPERTIES LANGUAGE CXX)
 add_library(cuda_kernels OBJECT ${cuda_kernels})
 target_link_libraries(cuda_kernels PUBLIC jax_cann_options)
 
-# The reference is there to be right, not to be checked, and would be most of the running time.
-file(GLOB references CONFIGURE_DEPENDS reference*.cc)
-set_source_files_properties(${references} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+# Making the inputs and the expected results would otherwise be most of the running time.
+file(GLOB unchecked CONFIGURE_DEPENDS cases.cc reference*.cc)
+set_source_files_properties(${unchecked} PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
 
-add_executable(check_kernels main.cc cases.cc streaming_trials.cc ${references} ${JAX_CANN_OBJECTS})
+add_executable(check_kernels main.cc streaming_trials.cc ${unchecked} ${JAX_CANN_OBJECTS})
 target_link_libraries(check_kernels PRIVATE cuda_kernels)
 
 if(JAXLIB_INCLUDE)

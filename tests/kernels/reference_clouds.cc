@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <vector>
 
@@ -49,9 +50,12 @@ void for_each_grouped(const StackGroupPoints& call, Body body) {
       });
 }
 
+// Denormals count as zero.
+float square(float a) { return a * a < FLT_MIN ? 0 : a * a; }
+
 float squared_distance(const float* a, const float* b) {
   float sum = 0;
-  for (int i = 0; i < 3; ++i) sum += (a[i] - b[i]) * (a[i] - b[i]);
+  for (int i = 0; i < 3; ++i) sum += square(a[i] - b[i]);
   return sum;
 }
 
@@ -82,7 +86,7 @@ void ball_query(const BallQuery& call) {
         int32_t* const found = call.indices + (entry * call.rows.total + row) * call.samples;
         int64_t filled = 0;
         for (int32_t i = 0; radius > 0 && i < count && filled < call.samples; ++i) {
-          if (squared_distance(xyz + 3 * i, centre) < radius * radius) found[filled++] = i;
+          if (squared_distance(xyz + 3 * i, centre) < square(radius)) found[filled++] = i;
         }
         std::fill(found + filled, found + call.samples, filled == 0 ? -1 : found[0]);
       });
