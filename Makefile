@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 NATIVE_SOURCES := CMakeLists.txt pyproject.toml $(shell find cpp -type f)
 CPP_SOURCES := $(shell find cpp tests -name '*.h' -o -name '*.cc' -o -name '*.cu')
 
-.PHONY: demo examples test bench bench-export gpu-check sanitize test-cuda-on-host test-aarch64 test-avx512 lint format clean
+.PHONY: demo examples test bench bench-export gpu-check wheel sanitize test-cuda-on-host test-aarch64 test-avx512 lint format clean
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.extra-demo $(VENV)/.built
@@ -30,6 +30,13 @@ bench-export: $(VENV)/.extra-bench $(VENV)/.extra-examples $(VENV)/.built
 # Uses PYTHON's own packages, and no network. ARGS=--rehearse runs what a CPU can.
 gpu-check:
 	$(PYTHON) -m benchmarks.gpu_check $(ARGS)
+
+# A manylinux wheel in dist/, with the CPU kernels, for PYTHON's version and this glibc or newer.
+wheel: | $(BIN)/python
+	$(BIN)/pip install --quiet auditwheel patchelf
+	rm -rf build/wheel
+	$(BIN)/pip wheel --quiet --no-deps --config-settings cmake.define.JAX_CANN_CUDA=OFF --wheel-dir build/wheel .
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 # The kernels alone, on random calls: each instruction set, path and thread count against a reference.
 CASES ?= 300
@@ -67,7 +74,7 @@ format: $(VENV)/.linters
 	@$(BIN)/clang-format -i $(CPP_SOURCES)
 
 clean:
-	rm -rf $(VENV) build
+	rm -rf $(VENV) build dist
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jax-cann needs Python 3.11 or newer: try make PYTHON=python3.11")'
@@ -80,6 +87,7 @@ $(VENV)/.built: $(NATIVE_SOURCES) | $(BIN)/python
 
 # An extra's packages alone, since `pip install .[extra]` would build the kernels again.
 $(VENV)/.extra-%: pyproject.toml | $(BIN)/python
+	$(if $(filter bench,$*),@echo "Installing the peers. On Linux PyTorch brings several GB of CUDA: to avoid that$(comma) stop now and install a CPU-only torch into $(VENV).")
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"], sep="\n")' > $@.txt
 	$(BIN)/pip install --quiet --requirement $@.txt
 	touch $@

@@ -105,6 +105,7 @@ class Workload:
     # peers(dy, *floating arguments), for forward plus backward, or with no dy for forward alone.
     peers: Callable[..., dict[str, Contender]]
     moving: int = 1
+    tolerance: float = 0  # where the result's dtype does not tell
 
 
 def _to_tensor(array: np.ndarray) -> Any:

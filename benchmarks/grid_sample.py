@@ -46,13 +46,16 @@ def _pytorch(modes: _Modes, x: Any, grid: Any) -> Any:
     return y.movedim(1, -1) if modes.channel_last else y
 
 
-def _map_coordinates(modes: _Modes, x: jax.Array, grid: jax.Array) -> jax.Array:
+def _map_coordinates(modes: _Modes, x: jax.Array, grid: jax.Array, **ours: Any) -> jax.Array:
+    """JAX's own, or with a `lowering` ours."""
+
     def of_plane(plane: jax.Array, points: jax.Array) -> jax.Array:
-        return jax.scipy.ndimage.map_coordinates(
+        return (jax_cann if ours else jax.scipy.ndimage).map_coordinates(
             plane,
             modes.to_pixels(points.astype(jnp.float32), plane.shape)[::-1],
             order=int(modes.interpolation_mode == "bilinear"),
             mode={"zeros": "constant", "border": "nearest"}[modes.padding_mode],
+            **ours,
         )
 
     channel = -1 if modes.channel_last else 0
@@ -149,16 +152,47 @@ def _peers(modes: _Modes, dy: Any, x: np.ndarray, grid: np.ndarray) -> dict[str,
     return peers
 
 
-def workload(row: dict[str, Any]) -> Workload:
-    modes = _Modes(
+def _modes_of(row: dict[str, Any]) -> _Modes:
+    return _Modes(
         row.get("interpolation_mode", "bilinear"),
         row.get("padding_mode", "zeros"),
         row.get("align_corners", False),
         row.get("nhwc", False),
     )
+
+
+def workload(row: dict[str, Any]) -> Workload:
+    modes = _modes_of(row)
     dtype = jnp.dtype(row.get("dtype", "float32"))
     batch, channels, *image = row["x"]
     x = case.normal(1, (batch, *image, channels) if modes.channel_last else row["x"], dtype)
     grid = grids.make(row["grid"], batch, image, row["out"], modes.align_corners).astype(dtype)
     sample = functools.partial(jax_cann.grid_sample, **dataclasses.asdict(modes))
     return Workload(sample, (x, grid), functools.partial(_peers, modes), moving=2)
+
+
+def photograph(row: dict[str, Any]) -> Workload:
+    modes, (batch, channels, *image) = _modes_of(row | {"nhwc": True}), row["x"]
+    x = np.random.default_rng(1).integers(0, 256, (batch, *image, channels), np.uint8)
+    grid = grids.make(row["grid"], batch, image, row["out"], modes.align_corners)
+    opencv = peer("cv2") and not case.on_gpu() and _opencv(modes, x, grid)
+    sample = functools.partial(jax_cann.grid_sample, **dataclasses.asdict(modes))
+    # One grey level, of a typical 100.
+    return Workload(
+        sample, (x, grid), lambda _: {"opencv": opencv} if opencv else {}, moving=0, tolerance=0.01
+    )
+
+
+def suits_drop_in(row: dict[str, Any]) -> bool:
+    modes = _modes_of(row)
+    return modes.interpolation_mode == "bilinear" and modes.padding_mode != "reflection"
+
+
+def drop_in(row: dict[str, Any]) -> Workload:
+    """The same program with our `map_coordinates` and with JAX's."""
+    function = functools.partial(_map_coordinates, _modes_of(row))
+
+    def peers(dy: Any, *arguments: np.ndarray) -> dict[str, Contender]:
+        return {"map_coordinates": case.in_jax(function, arguments, dy, 2)}
+
+    return Workload(function, workload(row).arguments, peers, moving=2)

@@ -25,6 +25,8 @@ OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
     "ger": operators.ger,
     "stack_ball_query": neighbours.stack_ball_query,
     "stack_furthest_point_sample": neighbours.stack_furthest_point_sample,
+    "grid_sample_uint8": grid_sample.photograph,
+    "map_coordinates": grid_sample.drop_in,
 }
 
 
@@ -53,11 +55,20 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list
         parser.error(f"cannot read {options.workloads}: {error}")
     if options.rounds < 1:
         parser.error(f"--rounds must be at least 1, got {options.rounds}")
+    workloads["map_coordinates"] = [
+        row for row in workloads.get("grid_sample", []) if grid_sample.suits_drop_in(row)
+    ]
     every = [(operator, row) for operator in OPERATORS for row in workloads.get(operator, [])]
     names = [name.lower() for name in options.names] or [""]
-    rows = [(o, row) for o, row in every if any(n in f"{o} {row['name']}".lower() for n in names)]
+    rows = [
+        (operator, row)
+        for operator, row in every
+        # Or a row's name would pick it twice.
+        for label in [operator if operator == "map_coordinates" else f"{operator} {row['name']}"]
+        if any(name in label.lower() for name in names)
+    ]
     if not rows:
-        known = ", ".join(row["name"] for _, row in every)
+        known = ", ".join(row["name"] for name, row in every if name != "map_coordinates")
         parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")
     return rows
 
@@ -132,4 +143,10 @@ def cases_of(operator: str, row: dict[str, Any], directions: Sequence[str]) -> I
                 contenders |= case.device_copy(_bytes_in(*results, *given))
             else:
                 contenders |= case.copy_floor(*results)
-        yield Case(operator, row["name"], direction, contenders, case.tolerance_for(y.dtype))
+        yield Case(
+            operator,
+            row["name"],
+            direction,
+            contenders,
+            work.tolerance or case.tolerance_for(y.dtype),
+        )

@@ -13,6 +13,7 @@ from jax_cann._ops.extract_glimpse import extract_glimpse_v2
 from jax_cann._ops.furthest_points import stack_furthest_point_sample
 from jax_cann._ops.ger import ger
 from jax_cann._ops.grid_sample import grid_sample
+from jax_cann._ops.map_coordinates import map_coordinates
 from jax_cann._ops.stack_group_points import stack_group_points
 
 __version__ = "0.3.0"
@@ -31,6 +32,7 @@ __all__ = [
     "extract_glimpse_v2",
     "ger",
     "grid_sample",
+    "map_coordinates",
     "onnx",
     "stack_ball_query",
     "stack_furthest_point_sample",

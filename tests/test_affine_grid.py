@@ -45,6 +45,38 @@ def test_float64_stays():
         assert grid.dtype == np.float64
 
 
+@pytest.mark.parametrize("size", [(4, 5), (2, 3, 4)], ids=str)
+@pytest.mark.parametrize("normalized", [True, False])
+def test_a_homography_divides_by_its_last_row(size, normalized):
+    theta = np.eye(len(size) + 1) + 0.05 * normal(0, (2, len(size) + 1, len(size) + 1))
+    places = np.moveaxis(np.indices(size)[::-1], 0, -1)
+    places = (2 * places + 1) / size[::-1] - 1 if normalized else places
+    whole = np.concatenate([places, np.ones((*size, 1))], -1)
+    mapped = np.einsum("nij,...j->n...i", theta, whole)
+    assert_close(
+        affine_grid(theta, size, normalized=normalized), mapped[..., :-1] / mapped[..., -1:]
+    )
+
+
+def test_a_matrix_of_whole_pixels():
+    grid = affine_grid([[[1, 0, 2], [0, 1, -1]]], (1, 2), normalized=False)
+    assert_same_bits(grid, np.float32([[[[2, -1], [3, -1]]]]))
+
+
+def test_pixels_are_those_of_opencv():
+    cv2 = pytest.importorskip("cv2")
+    image = np.random.default_rng(0).integers(0, 256, (40, 50, 3), np.uint8)
+    matrix = np.array([[0.9, 0.2, -3], [-0.1, 1.1, 2], [1e-3, 2e-3, 1]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    expected = cv2.warpPerspective(image, matrix, (60, 30), flags=flags, borderValue=(9, 8, 7))
+    grid = affine_grid(matrix[None], (30, 60), normalized=False)
+    y = jax_cann.grid_sample(
+        image[None], grid, channel_last=True, normalized=False, fill_value=(9, 8, 7)
+    )
+    # OpenCV 4 rounds positions to 1/32 pixel.
+    assert np.abs(wide(y[0]) - expected).max() <= (1 if cv2.__version__ >= "5" else 8)
+
+
 def test_empty_axes():
     assert affine_grid(THETA[:0], (3, 4)).shape == (0, 3, 4, 2)
     assert affine_grid(THETA, (0, 4)).shape == (2, 0, 4, 2)
@@ -57,9 +89,8 @@ def test_no_chip_knows_it():
 @pytest.mark.parametrize(
     ("theta", "size", "error", "message"),
     [
-        (THETA[0], (4, 4), ValueError, r"\(N, 2, 3\) or \(N, 3, 4\), got \(2, 3\).*batch axis"),
-        (np.eye(3)[None], (4, 4), ValueError, "drop the last row"),
-        (THETA.astype(int), (4, 4), TypeError, "theta has dtype int64"),
+        (THETA[0], (4, 4), ValueError, r"\(N, 3, 4\) or \(N, 4, 4\), got \(2, 3\).*batch axis"),
+        (THETA * 1j, (4, 4), TypeError, "theta has dtype complex64"),
         (THETA, (3, 4, 4), ValueError, r"size must be \(H, W\) or \(N, C, H, W\)"),
         (THETA, (5, 1, 4, 4), ValueError, "same batch size, got 2 and 5"),
         (THETA, (4, -1), ValueError, "no negative size"),

@@ -232,3 +232,15 @@ def test_opencv_is_a_peer_only_where_its_sides_allow(image, out, can_remap):
     assert ("opencv" in peers) == can_remap
     for peer in peers.values():
         assert to_numpy(peer.run()[0]).size == out[0] * out[1]
+
+
+def test_photographs_and_the_drop_in(tmp_path, capsys):
+    path = tmp_path / "rows.json"
+    path.write_text(
+        json.dumps(dict.fromkeys(("grid_sample", "grid_sample_uint8"), TINY["grid_sample"][:1]))
+    )
+    run.main(
+        ["uint8", "map_coordinates", f"--workloads={path}", "--rounds=1", "--direction=forward"]
+    )
+    titles = re.findall(r"^(\w+), forward$", capsys.readouterr().out, re.MULTILINE)
+    assert titles == ["grid_sample_uint8", "map_coordinates"]

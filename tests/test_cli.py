@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import matplotlib.image
 import pytest
@@ -45,3 +47,28 @@ def test_info_says_why_the_extension_is_missing(monkeypatch, capsys):
         patch.setattr(library, "why_unavailable", library._why_missing())
         main(["info"])
     assert re.search("not loaded, because .*pip install", capsys.readouterr().out)
+
+
+def test_the_demo_names_the_file_that_it_wrote(tmp_path, capsys):
+    main(["demo", "--output", str(tmp_path / "picture")])
+    assert f"Saved {next(tmp_path.iterdir())}\n" in capsys.readouterr().out
+
+
+COMMAND = [sys.executable, "-c", "from jax_cann._cli import main; main()"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("ISA", "scalar"), ("TARGET", "ascend950"), ("LOWERING", "native")]
+)
+def test_a_bad_variable_is_one_line(monkeypatch, name, value):
+    monkeypatch.setenv(f"JAX_CANN_{name}", "wrong")
+    done = subprocess.run([*COMMAND, "info"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.fullmatch(rf"jax-cann: JAX_CANN_{name}.*{value}.*\n", done.stderr)
+
+
+def test_a_closed_pipe_is_quiet():
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*COMMAND, "targets", "--json"], stdout=pipe, stderr=pipe) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""

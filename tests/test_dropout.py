@@ -155,7 +155,6 @@ def test_traced_values_do_not_recompile(lowering):
     run = jax.jit(functools.partial(drop_out_v3, lowering=lowering))
     for p, seed, offset in [(0.5, 1, 0), (0.25, -2, 8), (0.0, 3, 4), (1.0, 4, 4)]:
         assert_same_bits(run(ONES, p, seed, offset), drop_out_v3(ONES, p, seed, offset))
-    assert_same_bits(run(ONES, 0.5, 1, 11), run(ONES, 0.5, 1, 8))
     assert run._cache_size() == 1
 
 
@@ -270,7 +269,7 @@ def test_the_documented_step_gives_independent_masks(count, dtype):
         (lambda: drop_out_v3(ONES, 0.5, jax.random.key(0)), TypeError, "dropout takes keys"),
         (lambda: drop_out_v3(ONES, 0.5, 0, 6), ValueError, "multiple of 4.*got 6"),
         (lambda: drop_out_v3(ONES, 0.5, 0, -4), ValueError, "multiple of 4 from 0.*got -4"),
-        (lambda: drop_out_v3(ONES.astype(int), 0.5, 0), TypeError, "x has dtype int64.*cast"),
+        (lambda: drop_out_v3(ONES.astype(int), 0.5, 0), TypeError, "x has dtype int64.*astype"),
         (lambda: drop_out_v3(ONES, 0.5, 0, noise_shape=[3]), ValueError, "must broadcast"),
         (lambda: drop_out_v3(ONES, 0.5, 0, noise_shape=[None]), TypeError, "sequence of integers"),
         (lambda: dropout(ONES, 0.5), ValueError, "needs a key"),
@@ -288,3 +287,13 @@ def test_the_documented_step_gives_independent_masks(count, dtype):
 def test_bad_arguments_name_the_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_traced_offset_that_is_no_multiple_of_4_acts_as_a_bad_p(lowering):
+    draw = jax.jit(lambda step: drop_out_v3(ONES, 0.5, 1, step, lowering=lowering))
+    for step in range(8):
+        y, mask = draw(step)
+        if step % 4:
+            assert (np.isnan(y).all(), mask.any()) == (True, False)
+        else:
+            assert_same_bits((y, mask), drop_out_v3(ONES, 0.5, 1, step))

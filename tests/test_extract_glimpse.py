@@ -159,7 +159,9 @@ def test_gaussian_noise_follows_each_channel():
 @pytest.mark.parametrize("noise", ["uniform", "gaussian"])
 def test_noise_depends_on_the_key_and_not_on_the_lowering(noise):
     default = outside("jax", noise=noise)
-    assert_same_bits(outside("native", noise=noise.upper(), key=jax.random.PRNGKey(0)), default)
+    assert_same_bits(outside("native", noise=noise.upper()), default)
+    keys = jax.random.key(0), jax.random.PRNGKey(0)
+    assert_same_bits(*(outside(noise=noise, key=key) for key in keys))
     assert_same_bits(outside(noise="", uniform_noise=noise == "uniform"), default)
     assert_same_bits(outside(noise=noise, uniform_noise=noise != "uniform"), default)
     assert (outside(noise=noise, key=jax.random.key(1)) != default).mean() > 0.99
@@ -211,7 +213,7 @@ def test_many_windows_of_one_image_on_any_number_of_threads(backend):
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        ({"input": IMAGES.astype(np.uint8)}, TypeError, "input has dtype uint8.*cast"),
+        ({"input": IMAGES * 1j}, TypeError, "input has dtype complex.*input.imag"),
         ({"input": IMAGES[..., 0]}, ValueError, r"input must have shape \(N, H, W, C\)"),
         ({"size": 4}, TypeError, "size must be a sequence of integers, got 4"),
         ({"size": (4.0, 4.0)}, TypeError, "size must be a sequence of integers"),
@@ -282,3 +284,30 @@ def test_int32_corners_give_the_windows_of_float32_ones(lowering, width):
         corner = jax.numpy.array([[0, x]])
         for got, want in zip(glimpse(line, corner), glimpse(line, corner * 1.0), strict=True):
             assert_same_bits(got, want)
+
+
+@pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+def test_with_no_key_the_noise_follows_the_offsets_and_the_image(lowering, noise):
+    def margin(image, corner):
+        y = extract_glimpse_v2(
+            image, (8, 8), [corner], False, False, noise=noise, lowering=lowering
+        )
+        return np.asarray(y)[:, 4:]
+
+    image = np.arange(64, dtype=np.float32).reshape(1, 8, 8, 1)
+    first = margin(image, (5, 5))
+    assert_same_bits(margin(image, (5, 5)), first)
+    # The mirror image has the same statistics.
+    for other in (margin(image, (6, 6)), margin(image, (5, 6)), margin(image[:, ::-1], (5, 5))):
+        assert (other != first).mean() > 0.9
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "int32"])
+def test_integers_keep_every_bit(lowering, dtype):
+    image = np.int32([1, 0x7F800001, -1, 16777217, 0, -(2**31)]).astype(dtype).reshape(1, 2, 3, 1)
+    cut = functools.partial(
+        extract_glimpse_v2, image, (2, 4), [[0, 0]], False, False, lowering=lowering
+    )
+    assert_same_bits(cut(noise="zero"), np.pad(image, [(0, 0), (0, 0), (0, 1), (0, 0)]))
+    assert_same_bits(cut()[:, :, :3], image)
+    assert image.min() <= np.min(cut()) <= np.max(cut()) <= image.max()

@@ -145,3 +145,8 @@ def test_a_large_product_with_each_kind_of_store(m, n, dtype):
     expected = np.outer(x1.astype(np.float32), x2.astype(np.float32)).astype(x1.dtype)
     for name, y in on_each_instruction_set(lambda: ger(x1, x2, lowering="native")):
         assert_same_bits(y, expected, name)
+
+
+def test_a_large_numpy_integer_does_not_wrap_around():
+    with pytest.raises(ValueError, match=r"x2 holds int64 values.*jax_enable_x64"):
+        ger([1], [2**32 + 1])

@@ -87,12 +87,34 @@ def test_an_extension_newer_than_jaxlib_is_not_registered(monkeypatch):
     assert "built for jaxlib 99.0.0" in reason
 
 
+def test_an_untested_jaxlib_tries_the_extension_in_another_process(monkeypatch):
+    monkeypatch.setattr(library, "_NEWEST_TESTED_JAXLIB", (0, 1))
+    assert library._load() == (library.extension, None)
+    # XLA refuses this as it would an old handler: only as its backend starts.
+    refused = library._TRIAL.replace('platform="cpu"', 'platform="cpu", api_version=77')
+    monkeypatch.setattr(library, "_TRIAL", refused)
+    monkeypatch.delattr(jax.ffi, "register_ffi_target")
+    extension, reason = library._load()
+    assert extension is None
+    assert "refuses the extension" in reason
+
+
+def test_a_backend_that_has_started_may_refuse_the_extension(monkeypatch):
+    jax.devices()
+    refused = functools.partial(jax.ffi.register_ffi_target, api_version=77)
+    monkeypatch.setattr(jax.ffi, "register_ffi_target", refused)
+    assert "refuses the extension" in library._load()[1]
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("Scalar", "scalar"), ("sse9", "JAX_CANN_ISA on this CPU must be one of")],
 )
 def test_forcing_an_instruction_set(monkeypatch, name, expected):
     monkeypatch.setenv("JAX_CANN_ISA", name)
-    code = "from jax_cann._core.library import extension as e; print(e.active_instruction_set())"
+    code = (
+        "import jax_cann; jax_cann.ger([1.0], [1.0]);"
+        "print(jax_cann._core.library.extension.active_instruction_set())"
+    )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert expected in (done.stdout if name == "Scalar" else done.stderr)

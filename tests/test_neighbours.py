@@ -43,6 +43,11 @@ def furthest_in_numpy(xyz, counts, npoint):
     return rows
 
 
+def traced(function, *static):
+    """Counts that are known must add up, and traced ones need not."""
+    return jax.jit(function, static_argnums=static, static_argnames="lowering")
+
+
 def cloud(kind, count, seed=0):
     """On the lattice, tenths give many distances that differ by a rounding or not at all."""
     points = uniform(seed, (count, 3))
@@ -50,12 +55,15 @@ def cloud(kind, count, seed=0):
         return np.round(points * 5).astype(np.float32) * np.float32(0.1)
     if kind == "scan":
         return points[np.argsort(points[:, 0])] * np.float32([4, 0.3, 0])
+    if kind == "clusters":
+        points[::3] += 100
+        points[1] = -1e4
     if kind == "wild":
         points[::7, 1] = np.resize([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e6], len(points[::7]))
     return points
 
 
-KINDS = ["uniform", "lattice", "scan", "wild"]
+KINDS = ["uniform", "lattice", "scan", "clusters", "wild"]
 # An empty cloud, a negative count, a small cloud, and padding after the last.
 COUNTS, CENTRE_COUNTS = np.int32([1500, 0, -3, 5, 700]), np.int32([150, 2, 0, 3, 70])
 
@@ -65,7 +73,7 @@ def test_ball_query(backend, kind):
     xyz, centres = cloud(kind, 2300), cloud(kind, 240, seed=1)
     for radius in (0.1, 0.3, 0.5, 5.0, np.inf, 0.0, -1.0, np.nan):
         arguments = xyz, COUNTS, centres, CENTRE_COUNTS, radius, 12
-        indices = stack_ball_query(*arguments, lowering=backend)
+        indices = traced(stack_ball_query, 5)(*arguments, lowering=backend)
         assert indices.dtype == np.int32
         assert indices.tolist() == balls_in_numpy(*arguments), radius
 
@@ -73,7 +81,7 @@ def test_ball_query(backend, kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_furthest_points(backend, kind):
     xyz = cloud(kind, 2300)
-    picks = stack_furthest_point_sample(xyz, COUNTS, 750, lowering=backend)
+    picks = traced(stack_furthest_point_sample, 2)(xyz, COUNTS, 750, lowering=backend)
     assert picks.dtype == np.int32
     assert picks.tolist() == furthest_in_numpy(xyz, COUNTS, 750)
 
@@ -85,6 +93,52 @@ def test_the_radius_is_strict_and_balls_may_want_more_than_there_is(backend):
     ]
 
 
+@pytest.mark.parametrize("function", [stack_ball_query, jax_cann.stack_group_points])
+@pytest.mark.parametrize("form", [list, np.uint64, jax.numpy.array])
+def test_known_counts_must_fit(function, form):
+    def call(first, second):
+        rest = (1.0, 2) if function is stack_ball_query else ()
+        return function(np.ones((3, 3)), form(first), np.ones((2, 3), int), form(second), *rest)
+
+    with pytest.raises(ValueError, match=r"(xyz|features)_batch_cnt adds up to 7.*only 3 rows"):
+        call([2, 5], [1, 1])
+    with pytest.raises(ValueError, match=r"(centers|indices)_batch_cnt adds up to 3"):
+        call([2, 1], [1, 2])
+    with pytest.raises(ValueError, match="xyz_batch_cnt must have no negative count"):
+        stack_furthest_point_sample(np.ones((3, 3)), [4, -1], 1)
+    with pytest.raises(ValueError, match="xyz_batch_cnt adds up to 18,446"):
+        stack_furthest_point_sample(np.ones((3, 3)), np.uint64([2**63, 2**63]), 1)
+
+
+SURVEY = np.array([[500_000, 5_000_000 + north, 0] for north in (0, 0.1, 0.2)])
+
+
+def test_survey_coordinates_in_numpy(backend):
+    xyz = np.concatenate([SURVEY, SURVEY * [-1, 1, 1]])
+    indices = stack_ball_query(xyz, [3, 3], xyz[[0, 5]], [1, 1], 0.15, 3, lowering=backend)
+    assert indices.tolist() == [[0, 1, 0], [1, 2, 1]]
+    assert stack_furthest_point_sample(xyz, [3, 3], 3, lowering=backend).tolist() == [[0, 2, 1]] * 2
+    millimetres = np.round(SURVEY * 1000).astype(np.int64)
+    indices = stack_ball_query(millimetres, [3], millimetres[:1], [1], 150, 3, lowering=backend)
+    assert indices.tolist() == [[0, 1, 0]]
+
+
+def test_survey_coordinates_under_x64():
+    with jax.enable_x64():
+        query = jax.jit(lambda xyz: stack_ball_query(xyz, [3], xyz[:1], [1], 0.15, 3))
+        assert query(SURVEY).tolist() == [[0, 1, 0]]
+        pick = jax.jit(lambda xyz: stack_furthest_point_sample(xyz, [3], 3))
+        assert pick(SURVEY).tolist() == [[0, 2, 1]]
+
+
+def test_a_rounding_that_matters_and_cannot_be_avoided_is_refused():
+    with pytest.raises(ValueError, match=r"points of xyz by up to 0\.2.*x64.*origin"):
+        stack_ball_query(SURVEY, [3], jax.numpy.array(SURVEY[:1]), [1], 0.15, 3)
+    with pytest.raises(ValueError, match="points of xyz"):
+        jax.jit(lambda centres, r: stack_ball_query(SURVEY, [3], centres, [1], r, 3))(SURVEY[:1], 1)
+    assert stack_ball_query(SURVEY, [3], jax.numpy.array(SURVEY[:1]), [1], 1e3, 3).min() == 0
+
+
 def test_equal_points_are_each_picked_once(backend):
     assert stack_furthest_point_sample(np.ones((3, 3)), [3], 4, lowering=backend).tolist() == [
         [0, 1, 2, -1]
@@ -92,11 +146,11 @@ def test_equal_points_are_each_picked_once(backend):
 
 
 def test_counts_beyond_the_array_stop_at_its_end(backend):
-    xyz, counts = cloud("uniform", 9), np.array([4, 2**40, 2**31 - 1])
-    assert stack_furthest_point_sample(
+    xyz, counts = cloud("uniform", 9), np.uint32([4, 2**32 - 1, 2**31 - 1])
+    assert traced(stack_furthest_point_sample, 2)(
         xyz, counts, 6, lowering=backend
     ).tolist() == furthest_in_numpy(xyz, [4, 5, 0], 6)
-    indices = stack_ball_query(xyz, counts, xyz, counts, 1.0, 3, lowering=backend)
+    indices = traced(stack_ball_query, 5)(xyz, counts, xyz, counts, 1.0, 3, lowering=backend)
     assert indices.tolist() == balls_in_numpy(xyz, [4, 5], xyz, [4, 5], 1.0, 3)
 
 

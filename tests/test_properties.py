@@ -92,8 +92,10 @@ def test_stack_group_points(counts, dtype, seed):
         sprinkled(seed + i, rng.integers(0, 9, shape), WILD_INTEGERS)
         for i, shape in enumerate([b, (m, s), b])
     ]
+    # Only traced counts may be wild.
+    group = jax.jit(jax_cann.stack_group_points, static_argnames="lowering")
     check(
-        lambda x, lowering: jax_cann.stack_group_points(x, *integers, lowering=lowering),
+        lambda x, lowering: group(x, *integers, lowering=lowering),
         normal(seed, (n, c), dtype),
     )
 

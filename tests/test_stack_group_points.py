@@ -145,10 +145,19 @@ def test_groups_larger_than_the_caches(backend, channels, samples, dtype):
     ],
     ids=str,
 )
-def test_counts_that_do_not_add_up(backend, point_counts, row_counts):
+def test_traced_counts_that_do_not_add_up(backend, point_counts, row_counts):
     indices = np.tile([0, 1, 3, 5, 2**31 - 1, -(2**31), 2**32, 2**32 + 1], (6, 1))
-    arguments, dy = (normal(0, (9, 2)), point_counts, indices, row_counts), normal(1, (6, 2, 8))
-    assert_close(run(backend, dy, *arguments), reference(dy, *arguments))
+    integers = np.array(point_counts), indices, np.array(row_counts)
+    arguments = normal(1, (6, 2, 8)), normal(0, (9, 2)), *integers
+    with jax.enable_x64():
+        assert_close(jax.jit(run, static_argnums=0)(backend, *arguments), reference(*arguments))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int16", "int32"])
+def test_integers_keep_every_bit(lowering, dtype):
+    features = np.int32([[1, 0x7F800001, -1], [16777217, 0, -(2**31)]]).astype(dtype)
+    y = stack_group_points(features, [2], [[1, -1, 0]], [1], lowering=lowering)
+    assert_same_bits(y, np.stack([features[1], np.zeros(3, dtype), features[0]], 1)[None])
 
 
 def test_int64_indices(backend):
@@ -171,7 +180,7 @@ def test_any_traced_integer_dtype(lowering, dtype, too_large):
 @pytest.mark.parametrize("empty", "NCMSB")
 def test_empty_axes(lowering, empty):
     n, c, m, s, b = (0 if axis == empty else 3 for axis in "NCMSB")
-    counts, dy = np.ones(b, np.int32), np.ones((m, c, s), np.float32)
+    counts, dy = np.full(b, min(n, m, 1), np.int32), np.ones((m, c, s), np.float32)
     results = run(
         lowering, dy, np.ones((n, c), np.float32), counts, np.zeros((m, s), np.int32), counts
     )
@@ -199,7 +208,7 @@ def test_the_same_bits_on_any_number_of_threads(backend, channels, samples):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        (([[1]], [1], [[0]], [1]), TypeError, "features has dtype int64.*cast"),
+        (([[1j]], [1], [[0]], [1]), TypeError, "features has dtype complex128.*features.imag"),
         (([1.0], [1], [[0]], [1]), ValueError, r"features must have shape \(N, C\), got \(1,\)"),
         ((FEATURES, [1], [[0.0]], [1]), TypeError, "indices has dtype float64.*integers"),
         ((FEATURES, [1], [0], [1]), ValueError, r"indices must have shape \(M, S\)"),

@@ -1,4 +1,4 @@
-// The floating types that kernels read and write. All arithmetic is float32.
+// The types that kernels read and write. All arithmetic is float32.
 #pragma once
 
 #include <cstdint>
@@ -6,12 +6,16 @@
 
 namespace jax_cann {
 
-enum class DType { kFloat32, kFloat16, kBFloat16 };
+// Only sampled images and their values may be integers.
+enum class DType { kFloat32, kFloat16, kBFloat16, kUInt8, kUInt16, kInt16 };
 
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
 
-constexpr int64_t size_of(DType dtype) { return dtype == DType::kFloat32 ? 4 : 2; }
+constexpr int64_t size_of(DType dtype) {
+  return dtype == DType::kFloat32 ? 4 : dtype == DType::kUInt8 ? 1 : 2;
+}
+constexpr bool is_integer(DType dtype) { return dtype >= DType::kUInt8; }
 
 // Elements whose type is known only at run time.
 struct Elements {
@@ -23,7 +27,7 @@ struct Elements {
   }
 };
 
-// For code that has no vectors.
+// Of floats, for code that has no vectors.
 inline float value_at(Elements array, int64_t index) {
   if (array.dtype == DType::kFloat32) return static_cast<const float*>(array.data)[index];
   const uint32_t half = static_cast<const uint16_t*>(array.data)[index], magnitude = half & 0x7fff;
@@ -38,16 +42,19 @@ inline float value_at(Elements array, int64_t index) {
   return value;
 }
 
+// Each type is another copy of the loop, so only those that can meet integers are built for them.
+enum class Types { kFloats, kPixels };
+
 // Calls `body` with a typed pointer to the elements.
-template <class Body>
+template <Types kTypes = Types::kFloats, class Body>
 inline void with_type(Elements elements, Body&& body) {
-  switch (elements.dtype) {
-    case DType::kFloat32:
-      return body(static_cast<float*>(elements.data));
-    case DType::kFloat16:
-      return body(static_cast<Float16*>(elements.data));
-    case DType::kBFloat16:
-      return body(static_cast<BFloat16*>(elements.data));
+  if (elements.dtype == DType::kFloat32) return body(static_cast<float*>(elements.data));
+  if (elements.dtype == DType::kFloat16) return body(static_cast<Float16*>(elements.data));
+  if (elements.dtype == DType::kBFloat16) return body(static_cast<BFloat16*>(elements.data));
+  if constexpr (kTypes == Types::kPixels) {
+    if (elements.dtype == DType::kUInt8) return body(static_cast<uint8_t*>(elements.data));
+    if (elements.dtype == DType::kUInt16) return body(static_cast<uint16_t*>(elements.data));
+    if (elements.dtype == DType::kInt16) return body(static_cast<int16_t*>(elements.data));
   }
 }
 

@@ -37,6 +37,19 @@ Elements Buffer::floats() const {
   reject("must be float32, float16 or bfloat16");
 }
 
+Elements Buffer::pixels() const {
+  if (type == ffi::DataType::U8) return {data, DType::kUInt8};
+  if (type == ffi::DataType::U16) return {data, DType::kUInt16};
+  if (type == ffi::DataType::S16) return {data, DType::kInt16};
+  return floats();
+}
+
+Elements Buffer::labels() const {
+  if (type == ffi::DataType::PRED || type == ffi::DataType::S8) return {data, DType::kUInt8};
+  if (type == ffi::DataType::S32 || type == ffi::DataType::U32) return {data, DType::kFloat32};
+  return pixels();
+}
+
 void Buffer::require_core(ShapeView expected) const {
   if (!(core == expected)) reject("ends in " + to_text(core) + " instead of " + to_text(expected));
 }

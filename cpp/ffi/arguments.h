@@ -31,6 +31,9 @@ struct Buffer {
   bool empty() const { return product(batch) == 0 || product(core) == 0; }
   // These throw unless the buffer is of that type or shape.
   Elements floats() const;
+  Elements pixels() const;
+  // For a kernel that only moves them: as a type of the same size.
+  Elements labels() const;
   template <class T>
   T* as(xla::ffi::DataType expected) const {
     if (type != expected) reject("has the wrong dtype");

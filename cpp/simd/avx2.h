@@ -53,6 +53,13 @@ JAX_CANN_INLINE Shorts narrow(Words a) {
   return bits_as<Shorts>(
       _mm_packus_epi32(_mm256_castsi256_si128(wide), _mm256_extracti128_si256(wide, 1)));
 }
+JAX_CANN_INLINE Words widen(Bytes a) {
+  return bits_as<Words>(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<__m128i*>(&a))));
+}
+JAX_CANN_INLINE Bytes narrow_to_bytes(Words a) {
+  const __m128i shorts = bits_as<__m128i>(narrow(a));
+  return bits_as<Bytes>(_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts)));
+}
 // The broadcast is part of the load, which leaves one operation.
 JAX_CANN_INLINE Floats from_bfloat16(Shorts a) {
   const Words high_halves = Words{0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x01008080;

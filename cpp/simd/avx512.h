@@ -85,6 +85,10 @@ JAX_CANN_INLINE Words widen(Shorts a) {
   return bits_as<Words>(_mm512_cvtepu16_epi32(bits_as<__m256i>(a)));
 }
 JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }
+JAX_CANN_INLINE Words widen(Bytes a) {
+  return widen(bits_as<Shorts>(_mm256_cvtepu8_epi16(bits_as<__m128i>(a))));
+}
+JAX_CANN_INLINE Bytes narrow_to_bytes(Words a) { return __builtin_convertvector(a, Bytes); }
 JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return _mm512_cvtph_ps(bits_as<__m256i>(a)); }
 JAX_CANN_INLINE Shorts to_float16(Floats a) {

@@ -33,6 +33,13 @@ JAX_CANN_INLINE Longs multiply_low(Longs a, uint32_t b) { return vmull_n_u32(vmo
 
 JAX_CANN_INLINE Words widen(Shorts a) { return vmovl_u16(a); }
 JAX_CANN_INLINE Shorts narrow(Words a) { return vmovn_u32(a); }
+JAX_CANN_INLINE Words widen(Bytes a) {
+  return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bits_as<uint32_t>(a)))));
+}
+JAX_CANN_INLINE Bytes narrow_to_bytes(Words a) {
+  const uint8x8_t twice = vmovn_u16(vcombine_u16(narrow(a), narrow(a)));
+  return read_as<Bytes>(&twice);
+}
 JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 JAX_CANN_INLINE Floats from_float16(Shorts a) { return vcvt_f32_f16(vreinterpret_f16_u16(a)); }
 JAX_CANN_INLINE Shorts to_float16(Floats a) { return vreinterpret_u16_f16(vcvt_f16_f32(a)); }

@@ -56,6 +56,10 @@ JAX_CANN_INLINE Words widen(Shorts a) { return __builtin_convertvector(a, Words)
 // Every lane must be below 2^16.
 JAX_CANN_INLINE Shorts narrow(Words a) { return __builtin_convertvector(a, Shorts); }
 
+JAX_CANN_INLINE Words widen(Bytes a) { return __builtin_convertvector(a, Words); }
+// Every lane must be below 2^8.
+JAX_CANN_INLINE Bytes narrow_to_bytes(Words a) { return __builtin_convertvector(a, Bytes); }
+
 JAX_CANN_INLINE Floats from_bfloat16(Shorts a) { return bits_as<Floats>(widen(a) << 16); }
 
 // Neither conversion forms a float32 denormal that matters, since those are flushed.

@@ -207,11 +207,14 @@ JAX_CANN_INLINE Floats splat_pair(const T* pair) {
   }
 }
 
-// Each lane of `packed` holds two values of the half type T.
+// Each lane of `packed` holds two values of the 16-bit type T.
 template <class T>
 JAX_CANN_INLINE void unpack_halves(Floats packed, Floats* values) {
   const Words words = bits_as<Words>(packed);
-  if constexpr (!std::is_same_v<T, Float16>) {
+  if constexpr (std::is_integral_v<T>) {
+    values[0] = from_integers<T>(words & 0xffff);
+    values[1] = from_integers<T>(words >> 16);
+  } else if constexpr (!std::is_same_v<T, Float16>) {
     values[0] = bits_as<Floats>(words << 16);
     values[1] = bits_as<Floats>(words & 0xffff0000);
   } else {
@@ -236,6 +239,19 @@ JAX_CANN_INLINE void gather(At at, Floats* values) {
       }
       transpose_quads(values);
     }
+  } else if constexpr (sizeof(T) == 1) {
+    Words words;
+    if constexpr (kCount == 4) {
+      words = bits_as<Words>(join_words(at));
+    } else {
+      using Piece = std::conditional_t<kCount == 1, uint8_t, uint16_t>;
+      Shorts pieces = {};
+      JAX_CANN_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) pieces[lane] = read_as<Piece>(at(lane));
+      words = widen(pieces);
+    }
+    JAX_CANN_UNROLL
+    for (int k = 0; k < kCount; ++k) values[k] = from_integers<T>(words >> 8 * k & 0xff);
   } else if constexpr (kCount == 1) {
     Shorts halves = {};
     JAX_CANN_UNROLL
@@ -258,10 +274,11 @@ JAX_CANN_INLINE Floats load_quads(At at) {
   if constexpr (std::is_same_v<T, float>) {
     return join_quads(at);
   } else {
-    Vector<uint64_t, kLanes / 4> halves = {};
+    using Quad = std::conditional_t<sizeof(T) == 1, uint32_t, uint64_t>;
+    Vector<Quad, kLanes / 4> quads = {};
     JAX_CANN_UNROLL
-    for (int quad = 0; quad < kLanes / 4; ++quad) halves[quad] = read_as<uint64_t>(at(quad));
-    return load(reinterpret_cast<const T*>(&halves));
+    for (int quad = 0; quad < kLanes / 4; ++quad) quads[quad] = read_as<Quad>(at(quad));
+    return load(reinterpret_cast<const T*>(&quads));
   }
 }
 
@@ -274,6 +291,9 @@ JAX_CANN_INLINE Floats load_runs(At at) {
   using T = std::decay_t<decltype(*at(0))>;
   if constexpr (kRunsPerVector == 1) {
     return load(at(0));
+  } else if constexpr (sizeof(T) == 1) {
+    const Vector<uint64_t, 2> joined = {read_as<uint64_t>(at(0)), read_as<uint64_t>(at(1))};
+    return load(reinterpret_cast<const T*>(&joined));
   } else {
     using Run = Vector<std::conditional_t<std::is_same_v<T, float>, float, uint16_t>, kRunLanes>;
     const auto joined = join_halves(read_as<Run>(at(0)), read_as<Run>(at(1)));

@@ -278,7 +278,7 @@ void read_rows(const Image& image, const Region& region, float* rows, int64_t st
 
 void write_rows(const Image& image, const Region& region, const float* rows, int64_t stride) {
   const int64_t channels = region.channels.size(), points = region.points.size();
-  with_type(image.at(region), [&](auto* data) {
+  with_type<Types::kPixels>(image.at(region), [&](auto* data) {
     if (image.is_planar() && stride > 1) {
       if constexpr (std::is_same_v<decltype(data), float*>) {
         if (image.streams && points >= kShortestStream) {
@@ -309,7 +309,7 @@ void read_planes(const Image& image, const Region& region, float* planes, int64_
 
 void write_planes(const Image& image, const Region& region, const float* planes, int64_t stride) {
   if (image.is_planar()) {
-    return with_type(image.at(region), [&](auto* data) {
+    return with_type<Types::kPixels>(image.at(region), [&](auto* data) {
       write_lines(Lines{planes, stride}, Lines{data, image.channel_stride}, region.channels.size(),
                   region.points.size(), false, image.streams);
     });

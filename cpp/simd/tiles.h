@@ -1,4 +1,5 @@
 // Copies between an image of any type and layout, and float32 tiles in a kernel's own layout.
+// Integers are only ever written.
 #pragma once
 
 #include "base/dtype.h"

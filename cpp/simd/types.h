@@ -35,6 +35,7 @@ using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
 using Longs = Vector<uint64_t, kLanes / 2>;
 using Shorts = Vector<uint16_t>;
+using Bytes = Vector<uint8_t>;
 // The result of a comparison: all ones or all zeros in each lane.
 using Mask = Ints;
 

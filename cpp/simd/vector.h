@@ -1,6 +1,7 @@
 // Lane-wise arithmetic, loads and stores, written once for every instruction set.
 #pragma once
 
+#include <limits>
 #include <type_traits>
 
 #include "base/dtype.h"
@@ -62,6 +63,29 @@ JAX_CANN_INLINE Floats load(const BFloat16* source) {
   return from_bfloat16(read_as<Shorts>(source));
 }
 
+// Each lane holds an integer of the type T, in as many low bits.
+template <class T>
+JAX_CANN_INLINE Floats from_integers(Words a) {
+  return to_floats(std::is_signed_v<T> ? bits_as<Ints>(a << 16) >> 16 : bits_as<Ints>(a));
+}
+// And back: saturated, and rounded to the nearest, with ties to even.
+template <class T>
+JAX_CANN_INLINE Words to_integers(Floats a) {
+  constexpr float kLow = std::numeric_limits<T>::min(), kHigh = std::numeric_limits<T>::max();
+  const Floats inside = clamp(a, splat(kLow), splat(kHigh));
+  if constexpr (std::is_signed_v<T>) return bits_as<Words>(to_ints(round(inside))) & 0xffff;
+  return bits_as<Words>(round_to_index(inside));
+}
+
+template <class T>
+using BitsOf =
+    std::conditional_t<sizeof(T) == 4, Ints, std::conditional_t<sizeof(T) == 2, Shorts, Bytes>>;
+
+template <class T, class = std::enable_if_t<std::is_integral_v<T>>>
+JAX_CANN_INLINE Floats load(const T* source) {
+  return from_integers<T>(widen(read_as<BitsOf<T>>(source)));
+}
+
 JAX_CANN_INLINE Floats load_splat(const float* source) { return splat(*source); }
 template <class Half>
 JAX_CANN_INLINE Floats load_splat(const Half* source) {
@@ -77,8 +101,17 @@ JAX_CANN_INLINE void store(BFloat16* destination, Floats a) {
   write_as(destination, narrow(rounded >> 16));
 }
 
+JAX_CANN_INLINE void store(uint8_t* destination, Floats a) {
+  write_as(destination, narrow_to_bytes(to_integers<uint8_t>(a)));
+}
+template <class T, class = std::enable_if_t<std::is_integral_v<T> && sizeof(T) == 2>>
+JAX_CANN_INLINE void store(T* destination, Floats a) {
+  write_as(destination, narrow(to_integers<T>(a)));
+}
+
 // The same past the caches. `destination` is aligned to kLanes elements.
 JAX_CANN_INLINE void stream(float* destination, Floats a) { stream_bits(destination, a); }
+JAX_CANN_INLINE void stream(uint8_t* destination, Floats a) { store(destination, a); }
 template <class Half>
 JAX_CANN_INLINE void stream(Half* destination, Floats a) {
   Half rounded[kLanes];
@@ -174,8 +207,14 @@ JAX_CANN_INLINE void write_first(void* destination, int64_t count, Bits bits) {
   copy_few<sizeof bits / 2>(destination, &bits, count * sizeof bits[0]);
 }
 
-template <class T>
-using BitsOf = std::conditional_t<sizeof(T) == 4, Ints, Shorts>;
+// Bytes may be odd in number.
+JAX_CANN_INLINE void read_first(const void* source, int64_t count, Bytes& bits) {
+  bits = Bytes{};
+  std::memcpy(&bits, source, most(count, 0));
+}
+JAX_CANN_INLINE void write_first(void* destination, int64_t count, Bytes bits) {
+  std::memcpy(destination, &bits, most(count, 0));
+}
 
 // Touches the first `count` elements only, or kLanes if that is fewer. Other lanes are 0.
 template <class T>

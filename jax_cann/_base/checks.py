@@ -15,6 +15,7 @@ Operand = jax.Array | np.ndarray
 
 HALF_AND_SINGLE = (np.dtype(np.float32), np.dtype(np.float16), np.dtype(jnp.bfloat16))
 FLOATS = (*HALF_AND_SINGLE, np.dtype(np.float64))
+COMPLEX = (np.dtype(np.complex64), np.dtype(np.complex128))
 
 
 @functools.cache
@@ -41,7 +42,10 @@ def array(name: str, value: Any) -> Operand:
     except ValueError as error:
         raise TypeError(f"{name} must be an array, got a ragged {type(value).__name__}") from error
     if np.ma.isMaskedArray(value):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost: use {name}.filled(0)")
+        raise TypeError(
+            f"{name} is a masked array, whose mask would be lost: use {name}.filled(value), which"
+            " puts that value in the masked places"
+        )
     if converted.dtype.kind in "OSUMm":
         raise TypeError(f"{name} must be an array, got {type(value).__name__}")
     return (
@@ -56,15 +60,59 @@ def integers(name: str, value: Any) -> Operand:
     if isinstance(value, list | tuple) and checked.size == 0:
         return checked.astype(np.int32)
     if not jnp.issubdtype(checked.dtype, jnp.integer):
-        raise TypeError(f"{name} has dtype {checked.dtype}, but must hold integers: cast it")
+        raise TypeError(
+            f"{name} has dtype {checked.dtype}, but must hold integers: cast it, which drops any"
+            " fraction"
+        )
     return checked
 
 
 def reals(name: str, value: Any) -> Operand:
     checked = array(name, value)
     if checked.dtype not in FLOATS and not jnp.issubdtype(checked.dtype, jnp.integer):
-        raise TypeError(f"{name} has dtype {checked.dtype}, but must hold real numbers: cast it")
+        raise TypeError(
+            f"{name} has dtype {checked.dtype}, but must hold real numbers:"
+            f" {_to_float(name, checked)}"
+        )
     return checked
+
+
+def _to_float(name: str, values: Operand) -> str:
+    if jnp.issubdtype(values.dtype, jnp.complexfloating):
+        return f"make one call for {name}.real and one for {name}.imag"
+    rounds = "" if values.dtype.itemsize <= 2 else ", which keeps 24 bits of each value"
+    return f"use {name}.astype('float32'){rounds}"
+
+
+def is_discrete(dtype: Any) -> bool:
+    return dtype.kind in "biu" if isinstance(dtype, np.dtype) else False
+
+
+def unwrapped(name: str, values: Operand) -> Operand:
+    """Without x64, jit would wrap a large 64-bit NumPy integer around."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+        dtype = jax.dtypes.canonicalize_dtype(values.dtype)
+        if dtype != values.dtype and not np.array_equal(values.astype(dtype), values):
+            raise ValueError(
+                f"{name} holds {values.dtype} values that JAX would cut to {dtype}: turn on"
+                " jax_enable_x64"
+            )
+    return values
+
+
+def data(name: str, value: Any, *, or_complex: bool = False) -> Operand:
+    """Floats, integers or bools."""
+    checked = array(name, value)
+    if is_discrete(checked.dtype) or (or_complex and checked.dtype in COMPLEX):
+        return unwrapped(name, checked)
+    return floats(name, checked)
+
+
+def concrete(values: Operand) -> np.ndarray | None:
+    """The values, unless they are traced or partly in other processes."""
+    if isinstance(values, jax.core.Tracer) or not getattr(values, "is_fully_addressable", True):
+        return None
+    return np.asarray(values)
 
 
 def float32_before_jit(values: Operand) -> Operand:
@@ -106,7 +154,7 @@ def floats(name: str, value: Any) -> Operand:
     if checked.dtype not in FLOATS:
         raise TypeError(
             f"{name} has dtype {checked.dtype}, but must be float32, float16, bfloat16 or float64:"
-            f" cast it, as in {name}.astype('float32')"
+            f" {_to_float(name, checked)}"
         )
     return checked
 

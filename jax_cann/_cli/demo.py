@@ -41,7 +41,7 @@ def _warp(image: jax.Array, grid: jax.Array, lowering: str | None = None) -> jax
 
 
 def _error(left: np.ndarray, other: Any) -> np.ndarray:
-    return np.abs(left - np.asarray(other)).mean(-1)
+    return np.abs(left.astype(np.float32) - np.asarray(other)).mean(-1)
 
 
 def _milliseconds(lowering: str, image: jax.Array, grid: jax.Array) -> float:
@@ -69,8 +69,8 @@ def _save_picture(path: Path, left: np.ndarray, warped: np.ndarray, error: np.nd
 
     figure = Figure(figsize=(12, 2.9), layout="constrained")
     panels = {
-        "left view": left / 255,
-        "right view, warped onto it": np.clip(warped / 255, 0, 1),
+        "left view": left,
+        "right view, warped onto it": warped,
         "error in grey levels (grey: no match)": error,
     }
     colours = colormaps["magma"].with_extremes(bad="0.6")
@@ -89,7 +89,7 @@ def run(options: argparse.Namespace) -> None:
         )
     import skimage.data
 
-    left, right, disparity = (a.astype(np.float32) for a in skimage.data.stereo_motorcycle())
+    left, right, disparity = skimage.data.stereo_motorcycle()
     grid = _grid(disparity)
     matched = np.abs(grid[..., 0]) <= 1 - 1 / disparity.shape[1]
     on_device = jnp.asarray(right), jnp.asarray(grid)
@@ -97,7 +97,7 @@ def run(options: argparse.Namespace) -> None:
     error = _error(left, warped)
 
     holes = np.mean(~np.isfinite(disparity))
-    print(f"Middlebury's motorcycle pair, {left.shape[1]} x {left.shape[0]} pixels.")
+    print(f"Middlebury's motorcycle pair, {left.shape[1]} x {left.shape[0]} pixels of uint8.")
     print(f"{holes:.1%} of the disparity is not finite, and goes into grid_sample as it is.\n")
     print("Photometric error (mean, in grey levels, over pixels that both views show)")
     print(f"  before  {_error(left, right)[matched].mean():6.3f}")
@@ -110,11 +110,13 @@ def run(options: argparse.Namespace) -> None:
         print(f"  native  {_milliseconds('native', *on_cpu):6.2f} ms ({how})\n")
     else:
         print("  native  not available: `jax-cann info` says why\n")
+    # Matplotlib would add the suffix without a word.
+    output = options.output if options.output.suffix else Path(f"{options.output}.png")
     try:
-        _save_picture(options.output, left, warped, np.where(matched, error, np.nan))
+        _save_picture(output, left, warped, np.where(matched, error, np.nan))
     except (OSError, ValueError) as problem:
-        options.fail(f"cannot save {options.output}: {problem}")
-    print(f"Saved {options.output}\n")
+        options.fail(f"cannot save {output}: {problem}")
+    print(f"Saved {output}\n")
     print("The same warp under force_fp16, the default of Huawei's converter. Simulated here")
     print("from profiles of CANN's sources, and not run on a chip:\n")
     print(_on_each_chip(left, matched, *on_device))

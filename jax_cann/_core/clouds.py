@@ -25,13 +25,36 @@ def before_jit(values: checks.Operand) -> checks.Operand:
     return saturated(values) if isinstance(values, np.ndarray) else values
 
 
-def checked_counts(**counts: Any) -> list[checks.Operand]:
-    checked = {name: checks.integers(name, value) for name, value in counts.items()}
-    for name, values in checked.items():
-        checks.rank(name, values, "B")
+def _check_total(name: str, counts: checks.Operand, items_name: str, items: checks.Operand) -> None:
+    known, total = checks.concrete(counts), items.shape[0]
+    if known is None:
+        return
+    if known.min(initial=0) < 0:
+        raise ValueError(f"{name} must have no negative count, got {known.min()}")
+    # In Python's integers, which cannot wrap around.
+    if isinstance(total, int) and (counted := sum(known.tolist())) > total:
+        raise ValueError(
+            f"{name} adds up to {counted:,}, but {items_name} has only {total:,} rows: give the"
+            " size of each cloud, and not where it ends"
+        )
+
+
+def checked_counts(**given: tuple[checks.Operand, Any]) -> list[checks.Operand]:
+    """Takes stacked items and their counts, under the items' name."""
+    checked = {}
+    for items_name, (_, counts) in given.items():
+        name = f"{items_name}_batch_cnt"
+        checked[name] = checks.integers(name, counts)
+        checks.rank(name, checked[name], "B")
     if len({values.shape for values in checked.values()}) > 1:
         lengths = " and ".join(str(values.shape[0]) for values in checked.values())
-        raise ValueError(f"{' and '.join(counts)} must count the same clouds, got {lengths} counts")
+        raise ValueError(
+            f"{' and '.join(checked)} must count the same clouds, got {lengths} counts"
+        )
+    for (items_name, (items, _)), (name, counts) in zip(
+        given.items(), checked.items(), strict=True
+    ):
+        _check_total(name, counts, items_name, items)
     return list(checked.values())
 
 
@@ -43,7 +66,7 @@ def checked_points(name: str, value: Any) -> checks.Operand:
             " keep only x, y and z"
         )
     checks.at_most(f"the number of points in {name}", points.shape[0], LARGEST)
-    return checks.float32_before_jit(points)
+    return points
 
 
 def _ends(counts: jax.Array) -> jax.Array:

@@ -10,6 +10,7 @@ import numpy as np
 from jax.interpreters import mlir
 
 from jax_cann._core import cuda, custom_call
+from jax_cann._core.rounding import rounded_to
 
 Function = Callable[..., Sequence[jax.Array]]
 
@@ -50,7 +51,7 @@ class PureJax:
     def lower(self, use: Use) -> Any:
         def rounded(*operands: jax.Array) -> list[jax.Array]:
             first, *others = self.function(*operands, spec=use.spec, shape=use.result.shape)
-            return [first.astype(use.result.dtype), *others]
+            return [rounded_to(first, use.result.dtype), *others]
 
         return use.lower_as(rounded)
 

@@ -4,6 +4,8 @@ import functools
 import importlib
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,17 @@ import jax.numpy as jnp
 import jaxlib.version
 
 from jax_cann._base import checks
+
+_NEWEST_TESTED_JAXLIB = (0, 12)
+_TRIAL = """
+import importlib.util, sys, jax
+spec = importlib.util.spec_from_file_location("_native", sys.argv[1])
+module = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
+for name, handler in module.handlers().items():
+    jax.ffi.register_ffi_target(name, handler, platform="cpu")
+jax.devices("cpu")
+"""
 
 
 def _release(version: str) -> tuple[int, ...]:
@@ -44,6 +57,24 @@ def _obey_environment(module: Any) -> None:
     module.override_paths(paths if "all" in disabled else disabled, [])
 
 
+def _is_untested() -> bool:
+    return _release(jaxlib.version.__version__)[:2] > _NEWEST_TESTED_JAXLIB
+
+
+def _is_accepted_elsewhere(module: Any) -> bool:
+    """XLA drops old handlers in time, and tells only by failing. So another process tries."""
+    command = [sys.executable, "-P", "-c", _TRIAL, module.__file__]
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(sys.path)}
+    return subprocess.run(command, env=environment, capture_output=True).returncode == 0
+
+
+def _why_refused(module: Any) -> str:
+    return (
+        f"jaxlib {jaxlib.version.__version__} refuses the extension, which was built for"
+        f" {module.jaxlib_version}. Upgrade jax-cann"
+    )
+
+
 def _load() -> tuple[Any, str | None]:
     try:
         module = importlib.import_module("jax_cann._native")
@@ -57,15 +88,31 @@ def _load() -> tuple[Any, str | None]:
             f"the extension was built for jaxlib {module.jaxlib_version}, and this is"
             f" {jaxlib.version.__version__}. Upgrade jaxlib, or reinstall jax-cann"
         )
-    for name, handler in module.handlers().items():
-        jax.ffi.register_ffi_target(name, handler, platform="cpu")
-        jax.ffi.register_ffi_target_as_batch_partitionable(name)
-    _obey_environment(module)
+    if _is_untested() and not _is_accepted_elsewhere(module):
+        return None, _why_refused(module)
+    try:
+        for name, handler in module.handlers().items():
+            jax.ffi.register_ffi_target(name, handler, platform="cpu")
+            jax.ffi.register_ffi_target_as_batch_partitionable(name)
+    except jax.errors.JaxRuntimeError:
+        # A backend that has already started refuses at once, and lives on.
+        return None, _why_refused(module)
     return module, None
+
+
+def _configure() -> str | None:
+    try:
+        if extension:
+            _obey_environment(extension)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 # Handlers are registered on import, so that a saved program needs nothing more to run.
 extension, why_unavailable = _load()
+# The first call raises this. Raised on import, it would keep `jax-cann info` from starting.
+environment_fault = _configure()
 
 
 @functools.cache

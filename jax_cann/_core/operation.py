@@ -13,6 +13,7 @@ from jax.interpreters import batching, mlir
 from jax_cann._base.checks import HALF_AND_SINGLE
 from jax_cann._core import sharding
 from jax_cann._core.implementations import CustomCall, Implementation, PureJax, Use
+from jax_cann._core.rounding import rounded_to
 from jax_cann._core.select import Choice
 from jax_cann._core.signature import Shape, Signature, broadcast
 
@@ -44,6 +45,9 @@ class Operation:
 
     `implementations` lists what each platform has beside `portable`, best first. A call gets the
     first that can take it. All must handle `summed` if `can_sum`.
+
+    `folded(operands, axes, **params)` may do a mapped call with no further batch axis. It returns
+    the results and their mapped axes, or None.
     """
 
     by_primitive: ClassVar[dict[Primitive, "Operation"]] = {}
@@ -56,12 +60,14 @@ class Operation:
         portable: Callable[..., Sequence[jax.Array]],
         implementations: Mapping[str, Sequence[Implementation]] | None = None,
         can_sum: bool = False,
+        folded: Callable[..., Any] = lambda *_, **__: None,
     ) -> None:
         self.name = name
         self.signature = signature
         self.portable = portable
         self.implementations = dict(implementations or {})
         self.can_sum = can_sum
+        self.folded = folded
         self.primitive = primitive = Primitive(f"cann_{name}")
         primitive.multiple_results = True
         primitive.def_abstract_eval(self._abstract_eval)
@@ -108,7 +114,7 @@ class Operation:
     ) -> list[jax.Array]:
         shape: Shape = self.signature(spec).result_shapes(operands, summed)[0]
         first, *others = self.portable(*operands, spec=spec, shape=shape)
-        return [first.astype(dtype), *others]
+        return [rounded_to(first, dtype), *others]
 
     def _abstract_eval(
         self, *avals: Any, spec: Any, dtype: Any, summed: tuple[int, ...], **_: Any
@@ -129,6 +135,8 @@ class Operation:
         summed: tuple[int, ...],
         **params: Any,
     ) -> tuple[Sequence[jax.Array], list[int]]:
+        if shortcut := self.folded(operands, axes, **params):
+            return shortcut
         leading = [
             jnp.expand_dims(operand, 0) if axis is None else jnp.moveaxis(operand, axis, 0)
             for operand, axis in zip(operands, axes, strict=True)

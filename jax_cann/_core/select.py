@@ -20,6 +20,8 @@ from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, Call
 _NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
 # XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
 _FASTER_IN_PURE_JAX = ("ger",)
+# Their float kernels can take integers too, through `_core/moving.py`.
+_ONLY_MOVE = ("extract_glimpse_v2", "stack_group_points")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,10 +98,12 @@ def _warn_once_of_missing_extension() -> None:
 
 
 def _available(call: Call, lowering: str) -> str:
-    if lowering == "native" and call.dtype not in _NATIVE_DTYPES:
+    if library.environment_fault:
+        raise ValueError(library.environment_fault)
+    is_moved = call.kernel in _ONLY_MOVE and jnp.dtype(call.dtype).itemsize <= 4
+    if lowering == "native" and call.dtype not in _NATIVE_DTYPES and not is_moved:
         raise TypeError(
-            f"{call.op} has no native kernel for {call.dtype}: cast to float32, float16 or"
-            " bfloat16, or use lowering='jax'"
+            f"{call.op} has no native kernel for {call.dtype}: use lowering='auto' or 'jax'"
         )
     if lowering == "jax" or library.extension is not None:
         return lowering
@@ -157,13 +161,28 @@ def _asked(lowering: str | None, settings: context.Settings) -> str:
     return settings.lowering or checks.option("JAX_CANN_LOWERING", variable, context.LOWERINGS)
 
 
-def select_unrouted(op: str, lowering: str | None, target: str | targets.Target | None) -> Choice:
-    """For a float32 function that the profiles do not know: every target is like the host."""
+def check_environment() -> None:
+    """Raises a ValueError that names a variable of ours with a wrong value."""
+    if library.environment_fault:
+        raise ValueError(library.environment_fault)
+    _target_of_environment()
+    _asked(None, context.Settings())
+
+
+def asked_lowering(lowering: str | None, target: str | targets.Target | None) -> str:
+    """For a call that has no route, whose `target` must still exist."""
     if target is not None:
         targets.get(target)
-    settings = context.current()
-    asked = _asked(lowering, settings)
-    return Choice("jax" if settings.explaining else _available(Call(op, op, "float32"), asked))
+    return _asked(lowering, context.current())
+
+
+def select_unrouted(
+    op: str, dtype: str, lowering: str | None, target: str | targets.Target | None
+) -> Choice:
+    """For a call that the profiles do not know: every target is like the host."""
+    call = Call(op, op, dtype)
+    wanted = lowering_for(call, asked_lowering(lowering, target), HOST.name)
+    return Choice("jax" if context.current().explaining else _available(call, wanted))
 
 
 def select(call: Call, lowering: str | None, target: str | targets.Target | None) -> Choice:

@@ -79,7 +79,9 @@ def _params_for(function: Callable[..., Any], params: Mapping[str, Any]) -> Mapp
         return params
     for name, value in params.items():
         if name not in known and name not in _HINTS and value is not None:
-            raise Refusal(f"the option {name}={value!r}", "leave it out")
+            raise Refusal(
+                f"the option {name}={value!r}", "leave it out, which may change the result"
+            )
     return {name: value for name, value in params.items() if name in known}
 
 
@@ -93,7 +95,7 @@ def check_dtype(dtype: Any) -> None:
             "a complex input or output", "pass its real and imaginary parts as two arrays"
         )
     wanted = "int8 or int32" if jax.dtypes.issubdtype(dtype, np.integer) else "float32 or float16"
-    raise Refusal(str(dtype), f"cast the inputs and weights to {wanted}")
+    raise Refusal(str(dtype), f"cast the inputs and weights to {wanted}, which may round them")
 
 
 def _word(text: str) -> str:

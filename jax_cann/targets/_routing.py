@@ -81,18 +81,36 @@ def route(call: Call, target: Target, precision_mode: str, direction: str) -> Ro
     return Routing(verdict.route, compute_dtype, "; ".join([cause, *remarks]))
 
 
+def _without_padding(call: Call) -> str:
+    if call.padding_mode == "border" and call.interpolation_mode != "bicubic":
+        return (
+            "clip the grid to the edge pixels' centres and use padding_mode='zeros' (the same"
+            " values)"
+        )
+    return "use padding_mode='zeros' (which changes the values at and beyond the image's edges)"
+
+
 def _candidates(call: Call) -> Iterator[Change]:
-    """Changes that keep the call's meaning come first."""
-    for dtype in ("float32", "float16"):
-        yield Change("dtype", dtype, f"cast the floating inputs to {dtype}")
+    """Changes that keep the call's meaning come first. The others say what they change."""
+    for dtype, keeps in (("float32", ("float16", "bfloat16")), ("float16", ())):
+        loss = "" if call.dtype in keeps else " (which rounds them)"
+        yield Change("dtype", dtype, f"cast the inputs to {dtype}{loss}")
     if call.kernel == "grid_sample":
         yield Change("channels", 32, "sample 32 channels a call, splitting or padding them")
     yield Change("rank", 1, "reshape x to 8 axes or fewer")
-    yield Change("padding_mode", "zeros", "use padding_mode='zeros'")
-    yield Change("interpolation_mode", "bilinear", "use interpolation_mode='bilinear'")
-    yield Change("noise", "zero", "use noise='zero' with uniform_noise=False")
-    yield Change("has_noise_shape", False, "leave out noise_shape")
-    yield Change("is_empty_window", False, "use a size of at least 1")
+    yield Change("padding_mode", "zeros", _without_padding(call))
+    yield Change(
+        "interpolation_mode",
+        "bilinear",
+        "use interpolation_mode='bilinear' (which changes the values between pixels)",
+    )
+    yield Change(
+        "noise",
+        "zero",
+        "use noise='zero' with uniform_noise=False (which fills with zeros instead)",
+    )
+    yield Change("has_noise_shape", False, "leave out noise_shape (so no elements share a mask)")
+    yield Change("is_empty_window", False, "use a size of at least 1 (so the result is not empty)")
 
 
 def changes_to_reach_ai_core(
@@ -117,5 +135,5 @@ def way_out(call: Call, target: Target, precision_mode: str, direction: str) -> 
     if others:
         return f"{'train' if direction == BACKWARD else 'run'} on {' or '.join(others)}"
     if direction == BACKWARD:
-        return "stop the gradient before this call, or train off the chip"
+        return "train off the chip, or stop the gradient at this call (so nothing before it learns)"
     return "compute this call off the chip"

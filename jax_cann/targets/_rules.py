@@ -60,6 +60,14 @@ def _is_plain(call: Call) -> bool:
     return (call.axes, call.interpolation_mode, call.padding_mode) == (2, "bilinear", "zeros")
 
 
+def _symbolic_channels(call: Call, taken: str) -> Verdict | None:
+    if isinstance(call.channels, int):
+        return None
+    return Verdict(
+        AI_CPU, f"the AI Core takes {taken}; the channel count {call.channels} is symbolic"
+    )
+
+
 @_condition
 def float64_on_ai_cpu(call: Call) -> Verdict | None:
     """float64 runs on the AI CPU, which has no bicubic."""
@@ -93,6 +101,8 @@ def bilinear_zeros_or_ai_cpu(call: Call) -> Verdict | None:
 @_condition
 def small_image_or_32_channels(call: Call) -> Verdict:
     """The AI Core takes C*H*W < 20480 (float16 is computed in float32), or C = 32 in float32."""
+    if verdict := _symbolic_channels(call, f"C*H*W < {_SMALL_IMAGE}, or C = 32 in float32"):
+        return verdict
     size = call.channels * call.pixels
     if size < _SMALL_IMAGE or (call.channels == 32 and call.dtype == "float32"):
         return Verdict(AI_CORE, computes_in="float32")
@@ -108,7 +118,7 @@ def float16_with_32_channels(call: Call) -> Verdict | None:
     """The AI Core takes C = 32 in float16. The rest runs on the AI CPU."""
     if call.channels == 32 and call.dtype == "float16":
         return None
-    return Verdict(
+    return _symbolic_channels(call, "C = 32 in float16") or Verdict(
         AI_CPU, f"the AI Core takes C = 32 in float16; this is C = {call.channels} in {call.dtype}"
     )
 
@@ -122,6 +132,8 @@ def only_2d_bilinear(call: Call) -> Verdict | None:
 
 
 def _too_many_channels(call: Call) -> Verdict | None:
+    if verdict := _symbolic_channels(call, "C <= 2048 here"):
+        return verdict
     if call.channels <= 2048:
         return None
     return Verdict(AI_CPU, f"the AI Core takes C <= 2048 here; this is C = {call.channels}")
@@ -175,9 +187,10 @@ def transposes_unless_bilinear(call: Call) -> str | None:
 @_note
 def small_float32_not_built(call: Call) -> str | None:
     """In float32, only the kernel for C*H*W > 20480 is built."""
-    if call.dtype != "float32" or call.channels * call.pixels > _SMALL_IMAGE:
+    is_large = isinstance(call.channels, int) and call.channels * call.pixels > _SMALL_IMAGE
+    if call.dtype != "float32" or is_large:
         return None
-    return f"in float32 only the kernel for C*H*W > {_SMALL_IMAGE} is built, so use float16"
+    return f"in float32 only the kernel for C*H*W > {_SMALL_IMAGE} is built, so round to float16"
 
 
 @_note

@@ -70,6 +70,53 @@ SAMPLERS = {
         normal(2, (2, 2, 3)),
     ),
 }
+PHOTO = (np.arange(210).reshape(X.shape) * 37 % 256).astype(np.uint8)
+# No value is near a tie, which a runtime could round the other way.
+QUARTERS = np.round(GRID * 8) / 4 * np.float32([1, 0]) + np.float32([0, 2])
+EVERYDAY = {
+    "a photograph": (
+        lambda x, grid: grid_sample(x // 4 * 4, grid, normalized=False, fill_value=[0, 8, 252]),
+        PHOTO,
+        QUARTERS,
+    ),
+    "overshoot": (
+        lambda x, grid: grid_sample(x, grid, "bicubic", "border"),
+        np.uint8([[[[0, 0, 0, 255, 255, 255]]]] * 2),
+        np.float32([[[-1 / 3, 0], [1 / 3, 0]]] * 2),
+    ),
+    "labels": (
+        lambda x, grid: grid_sample(x, grid, "nearest", fill_value=-1),
+        PHOTO + np.int32(2**24),
+        GRID,
+    ),
+    "a mask": (lambda x, grid: grid_sample(x, grid, "nearest"), PHOTO > 99, GRID),
+    "complex": (lambda x, grid: abs(grid_sample(x + 1j * x * x, grid)), X, GRID),
+    "a list of points and a NaN fill": (
+        lambda x, grid: grid_sample(x, grid[:, 0], fill_value=np.nan),
+        X,
+        GRID,
+    ),
+    "a homography": (
+        lambda t: jax_cann.affine_grid(t, (3, 4), normalized=False),
+        np.eye(3, dtype=np.float32) + 0.05 * normal(2, (2, 3, 3)),
+    ),
+    **{
+        f"map_coordinates, {mode}": (
+            jax.vmap(
+                lambda x, grid, order=order, mode=mode: jax.vmap(
+                    lambda plane: jax_cann.map_coordinates(
+                        plane, list(6 * grid.T), order, mode, 2.0
+                    )
+                )(x)
+            ),
+            X,
+            GRID,
+        )
+        for order, mode in [(1, "constant"), (1, "mirror"), (1, "wrap"), (0, "reflect")]
+    },
+    "a glimpse of a photograph": (glimpse, PHOTO, uniform(2, (2, 2))),
+    "a group of bools": (stack_group_points, CLOUDS[0] > 0, *CLOUDS[1:]),
+}
 OTHERS = {
     "affine in 3-D": (
         lambda t: jax_cann.affine_grid(t, (2, 3, 4), True),
@@ -99,6 +146,12 @@ OTHERS = {
 def test_functions(name, dynamic_batch):
     model = check(*(SAMPLERS | OTHERS)[name], dynamic_batch=dynamic_batch)
     assert kinds(model).count("GridSample") == (name in SAMPLERS)
+
+
+@pytest.mark.parametrize("dynamic_batch", [False, True])
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_everyday_sampling(name, dynamic_batch):
+    check(*EVERYDAY[name], dynamic_batch=dynamic_batch, verify=True)
 
 
 def test_glimpses_land_on_the_same_pixels():

@@ -128,6 +128,27 @@ class Builder {
     };
   }
 
+  // A third of the time, makes a call's x integers, among them the extremes, and mostly its y too.
+  void finish_forward(GridSample params) {
+    case_.slack = 1e-5f;
+    if (below(3) > 0)
+      return finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
+                    cuda::grid_sample_forward);
+    const DType type = pick({DType::kUInt8, DType::kUInt8, DType::kUInt16, DType::kInt16});
+    const float reach = type == DType::kUInt8 ? 300 : 70000;
+    params.x =
+        floats(type, params.x_batch.slices() * params.pixels * params.channels,
+               [&](int64_t) { return between(type == DType::kInt16 ? -0.6f : -0.1f, 1) * reach; });
+    case_.results.clear();
+    params.y = array(true, pick({type, type, DType::kFloat32}),
+                     params.y_batch.slices() * params.points * params.channels);
+    // A sum that is near a tie may round either way.
+    case_.slack = params.interpolation == Interpolation::kNearest ? 0
+                  : is_integer(params.y.dtype)                    ? 1
+                                                                  : 1e-5f * reach;
+    finish("grid_sample of integers", params, reference::grid_sample_forward, Kernel::kForward);
+  }
+
   void sampling() {
     // The commonest call has the most ways to go.
     const bool is_picture = below(4) == 0;
@@ -200,10 +221,8 @@ class Builder {
         y_batch,
         direction == 2 ? array(true, dtype(), whole().entries() * points * axes) : Elements{}};
     case_.cuda_uses_atomics = direction == 1;
-    case_.slack = direction == 0 ? 1e-5f : is_large_ ? 2e-3f : 3e-4f;
-    if (direction == 0)
-      finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
-             cuda::grid_sample_forward);
+    if (direction == 0) return finish_forward(params);
+    case_.slack = is_large_ ? 2e-3f : 3e-4f;
     if (direction == 1)
       finish("grid_sample_grad_x", params, reference::grid_sample_grad_x, Kernel::kGradX,
              summing<GridSample, &GridSample::x, cuda::grid_sample_grad_x>);
@@ -247,9 +266,7 @@ class Builder {
                          array(true, dtype(), whole().entries() * points * channels),
                          whole(),
                          Elements{}};
-    case_.slack = 1e-5f;
-    finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
-           cuda::grid_sample_forward);
+    finish_forward(params);
   }
 
   // A few float32 planes under straight lines at any angle.
@@ -288,9 +305,7 @@ class Builder {
         array(true, DType::kFloat32, whole().entries() * points * channels),
         whole(),
         Elements{}};
-    case_.slack = 1e-5f;
-    finish("grid_sample", params, reference::grid_sample_forward, Kernel::kForward,
-           cuda::grid_sample_forward);
+    finish_forward(params);
   }
 
   void group() {
@@ -330,10 +345,11 @@ class Builder {
     const BatchMap xyz = shared(), counts = shared(), centres = shared();
     const float scale = pick({1.0f, 1.0f, 1e-20f, 1e30f});
     const bool is_wild = below(2);
-    const auto coordinate = [&](int64_t) {
+    const int64_t clusters = pick({1, 1, 2, 12});
+    const auto coordinate = [&](int64_t i) {
       if (is_wild && below(32) == 0)
         return pick<float>({NAN, INFINITY, -INFINITY, 3e38f, -3e38f, 0});
-      return scale * between(-1, 1);
+      return scale * (between(-1, 1) + 100 * (i / 3 % clusters));
     };
     const auto counts_of = [&](int64_t total) {
       return Counts{total, clouds, integers(counts.slices() * clouds, 0, total), counts};

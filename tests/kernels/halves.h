@@ -1,9 +1,10 @@
-// The half types, converted in plain arithmetic.
+// The half types and integers, converted in plain arithmetic.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "base/dtype.h"
 
@@ -46,7 +47,16 @@ inline void round_into(Float16& to, float a) {
   to = static_cast<Float16>(std::signbit(a) << 15 | bits);
 }
 
+template <class T>
+void saturate_into(T& to, float a) {
+  using Limits = std::numeric_limits<T>;
+  to = static_cast<T>(std::clamp<float>(std::nearbyint(a), Limits::min(), Limits::max()));
+}
+
 inline float value_at(Elements array, int64_t index) {
+  if (array.dtype == DType::kUInt8) return static_cast<const uint8_t*>(array.data)[index];
+  if (array.dtype == DType::kUInt16) return static_cast<const uint16_t*>(array.data)[index];
+  if (array.dtype == DType::kInt16) return static_cast<const int16_t*>(array.data)[index];
   if (array.dtype == DType::kFloat16) return widen(static_cast<const Float16*>(array.data)[index]);
   if (array.dtype == DType::kBFloat16)
     return widen(static_cast<const BFloat16*>(array.data)[index]);
@@ -54,6 +64,12 @@ inline float value_at(Elements array, int64_t index) {
 }
 
 inline void set_value(Elements array, int64_t index, float value) {
+  if (array.dtype == DType::kUInt8)
+    return saturate_into(static_cast<uint8_t*>(array.data)[index], value);
+  if (array.dtype == DType::kUInt16)
+    return saturate_into(static_cast<uint16_t*>(array.data)[index], value);
+  if (array.dtype == DType::kInt16)
+    return saturate_into(static_cast<int16_t*>(array.data)[index], value);
   if (array.dtype == DType::kFloat16)
     return round_into(static_cast<Float16*>(array.data)[index], value);
   if (array.dtype == DType::kBFloat16)

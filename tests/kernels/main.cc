@@ -37,7 +37,8 @@ bool agree(std::vector<Array> actual, std::vector<Array> expected, float slack) 
     Array &a = actual[which], &b = expected[which];
     if (a.bytes == b.bytes) continue;
     if (slack == 0) return false;
-    const float rounding = a.dtype == DType::kFloat32   ? 0x1p-13f
+    const float rounding = is_integer(a.dtype)          ? 0
+                           : a.dtype == DType::kFloat32 ? 0x1p-13f
                            : a.dtype == DType::kFloat16 ? 0x1p-10f
                                                         : 0x1p-7f;
     for (size_t i = 0; i < a.bytes.size() / size_of(a.dtype); ++i) {

@@ -77,7 +77,7 @@ def test_an_explanation_prints_as_a_table_and_escapes_html():
     odd = jax_cann.targets.Target("<b>mine|")
     records = explain(warp, X, targets=["ascend310b", odd])
     assert "| ascend310b | ai_cpu | float32 | jax " in str(records)
-    assert "2. The way out: cast the floating inputs to float16" in str(records)
+    assert "2. The way out: cast the inputs to float16" in str(records)
     assert "&lt;b&gt;mine" in records._repr_html_()
     assert "no jax-cann operator" in str(explain(jnp.sin, X))
 

@@ -85,7 +85,8 @@ def test_a_fallback_warns_once_for_each_line_of_the_user():
     assert [(w.filename, w.lineno - line) for w in caught] == [(__file__, 2), (__file__, 3)]
     assert str(caught[0].message) == (
         "grid_sample falls onto the slow AI CPU of ascend310b: the AI Core takes C = 32 in float16;"
-        " this is C = 3 in float32. The way out: cast the floating inputs to float16, and sample"
+        " this is C = 3 in float32. The way out: cast the inputs to float16 (which rounds"
+        " them), and sample"
         " 32 channels a call, splitting or padding them."
     )
 
@@ -147,3 +148,22 @@ def test_bad_settings_are_refused_at_once():
         use_target("mc62", precision_mode="force_f16")
     with pytest.raises(TypeError, match="strict must be True or False"):
         use_target("mc62", strict="no")
+
+
+@pytest.mark.parametrize("chip", ["ascend310p", "ascend310b"])
+def test_a_symbolic_channel_count_is_named(chip):
+    x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("1, c, 4, 4"), np.float32)
+    with pytest.warns(jax_cann.TargetFallbackWarning, match="channel count c is symbolic"):
+        y = jax.eval_shape(lambda x: jax_cann.grid_sample(x, np.zeros((1, 5, 2)), target=chip), x)
+    assert str(y.shape) == "(1, c, 5)"
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+def test_the_way_out_of_border_padding_keeps_the_values(mode):
+    x, grid = np.arange(20.0).reshape(1, 1, 4, 5), np.linspace(-2, 2, 40).reshape(1, 20, 2)
+    with pytest.warns(jax_cann.TargetFallbackWarning, match="clip the grid.*the same values"):
+        y = jax_cann.grid_sample(x, grid, mode, "border", target="ascend310p")
+    centres = 1 - 1 / np.array([5, 4])
+    np.testing.assert_allclose(
+        jax_cann.grid_sample(x, grid.clip(-centres, centres), mode), y, 0, 1e-5
+    )

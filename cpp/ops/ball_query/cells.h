@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/memory.h"
+#include "ops/ball_query/span.h"
 #include "simd/points.h"
 
 namespace jax_cann::JAX_CANN_ISA::ball_query {
@@ -38,14 +39,14 @@ class CloudCells {
   JAX_CANN_INLINE void for_each_run(const float* centre, float radius, Body body) const {
     // Wide enough for every point that passes the test in float32.
     const double reach = radius * (1 + 0x1p-20);
-    Range spans[3];
+    Range steps[3];
     for (int axis = 0; axis < 3; ++axis) {
-      spans[axis] = {step_of(centre[axis] - reach, axis), step_of(centre[axis] + reach, axis) + 1};
+      steps[axis] = {step_of(centre[axis] - reach, axis), step_of(centre[axis] + reach, axis) + 1};
     }
-    for (int64_t z = spans[2].begin; z < spans[2].end; ++z) {
-      for (int64_t y = spans[1].begin; y < spans[1].end; ++y) {
+    for (int64_t z = steps[2].begin; z < steps[2].end; ++z) {
+      for (int64_t y = steps[1].begin; y < steps[1].end; ++y) {
         const int32_t* line = starts() + (z * sizes_[1] + y) * sizes_[0];
-        body(Range{line[spans[0].begin], line[spans[0].end]});
+        body(Range{line[steps[0].begin], line[steps[0].end]});
       }
     }
   }
@@ -66,29 +67,39 @@ class CloudCells {
 
   void measure(const float* xyz, int64_t count, float radius) {
     float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
-    for_each_finite(xyz, count, [&](int64_t, const float* point) {
+    float samples[3][Span::kMostSamples];
+    int sampled = 0;
+    const int64_t step = most(count / Span::kMostSamples, 1);
+    int64_t next = 0;
+    for_each_finite(xyz, count, [&](int64_t index, const float* point) {
+      if (index >= next && sampled < Span::kMostSamples) {
+        for (int axis = 0; axis < 3; ++axis) samples[axis][sampled] = point[axis];
+        ++sampled;
+        // Uneven steps, or the samples of a depth image could all be of one column.
+        next = sampled * step + (sampled * int64_t{2654435761} >> 8) % step;
+      }
       JAX_CANN_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
         low[axis] = min(point[axis], low[axis]);
         high[axis] = max(point[axis], high[axis]);
       }
     });
+    for (int axis = 0; axis < 3; ++axis)
+      spans_[axis] = Span(samples[axis], sampled, low[axis], high[axis], radius);
     double steps[3];
     for (double width = radius;; width *= 1.25) {
       per_width_ = 1 / width;
       for (int axis = 0; axis < 3; ++axis) {
-        steps[axis] = std::floor(max(double{high[axis]} - low[axis], 0.0) * per_width_) + 1;
+        steps[axis] = std::floor(spans_[axis].length() * per_width_) + 1;
       }
       if (steps[0] * steps[1] * steps[2] <= count) break;
     }
-    std::copy(low, low + 3, low_);
     std::copy(steps, steps + 3, sizes_);
   }
 
   // Never decreases with the coordinate, which is all that a query relies on.
   JAX_CANN_INLINE int64_t step_of(double coordinate, int axis) const {
-    return static_cast<int64_t>(
-        clamp((coordinate - low_[axis]) * per_width_, 0.0, sizes_[axis] - 1.0));
+    return static_cast<int64_t>(spans_[axis].place_of(coordinate) * per_width_);
   }
   JAX_CANN_INLINE int64_t cell_of(const float* point) const {
     return (step_of(point[2], 2) * sizes_[1] + step_of(point[1], 1)) * sizes_[0] +
@@ -100,7 +111,7 @@ class CloudCells {
 
   int64_t stride_;
   Scratch memory_;  // the sorted x, y, z and indices, then each cell's start
-  double low_[3];
+  Span spans_[3];
   double per_width_;
   int64_t sizes_[3];
 };

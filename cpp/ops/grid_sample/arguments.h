@@ -16,7 +16,8 @@ inline int64_t sampling_rank(const Arguments& call) {
 }
 
 inline GridSample describe_sampling(const Arguments& call, const Buffer& x, const Buffer& grid,
-                                    const Buffer& y, ShapeView batch, bool normalized) {
+                                    const Buffer& y, ShapeView batch, bool normalized,
+                                    Types types = Types::kFloats) {
   const int axes = static_cast<int>(x.core.size()) - 1;
   const bool x_channel_last = call.attribute<bool>("channel_last");
   const bool y_channel_last = call.attribute<bool>("output_channel_last");
@@ -38,6 +39,10 @@ inline GridSample describe_sampling(const Arguments& call, const Buffer& x, cons
     sizes[axis] = static_cast<int32_t>(size);
     pixels *= size;
   }
+  const bool only_moves = interpolation == Interpolation::kNearest && x.type == y.type;
+  const auto elements = [&](const Buffer& image) {
+    return types == Types::kFloats ? image.floats() : only_moves ? image.labels() : image.pixels();
+  };
   return {
       axes,
       {sizes[0], sizes[1], sizes[2]},
@@ -51,22 +56,22 @@ inline GridSample describe_sampling(const Arguments& call, const Buffer& x, cons
       normalized,
       x_channel_last,
       y_channel_last,
-      x.floats(),
+      elements(x),
       x.within(batch),
       grid.floats(),
       grid.within(batch),
-      y.floats(),
+      elements(y),
       y.within(batch),
       {}};
 }
 
-template <bool kNormalized>
+template <bool kNormalized, Types kTypes = Types::kFloats>
 std::optional<GridSample> read_grid_sample(const Arguments& call) {
   call.require_counts(2, 1);
   const int64_t rank = sampling_rank(call);
   const Buffer x = call.operand(0, "x", rank), grid = call.operand(1, "grid", rank);
   const Buffer y = call.result(0, "y", rank);
-  const GridSample params = describe_sampling(call, x, grid, y, y.batch, kNormalized);
+  const GridSample params = describe_sampling(call, x, grid, y, y.batch, kNormalized, kTypes);
   if (y.empty()) return std::nullopt;
   return params;
 }

@@ -16,12 +16,14 @@ void sample(const Call& call) {
 }  // namespace
 
 std::vector<Handler> grid_sample_handlers() {
-  return {handler<sample<Kernel::kForward, read_grid_sample<true>>>("jax_cann_grid_sample_v1"),
+  return {handler<sample<Kernel::kForward, read_grid_sample<true, Types::kPixels>>>(
+              "jax_cann_grid_sample_v1"),
           handler<sample<Kernel::kGradX, read_grid_sample_grad_x<true>>>(
               "jax_cann_grid_sample_grad_x_v1"),
           handler<sample<Kernel::kGradGrid, read_grid_sample_grad_grid<true>>>(
               "jax_cann_grid_sample_grad_grid_v1"),
-          handler<sample<Kernel::kForward, read_grid_sample<false>>>("jax_cann_pixel_sample_v1"),
+          handler<sample<Kernel::kForward, read_grid_sample<false, Types::kPixels>>>(
+              "jax_cann_pixel_sample_v1"),
           handler<sample<Kernel::kGradX, read_grid_sample_grad_x<false>>>(
               "jax_cann_pixel_sample_grad_x_v1"),
           handler<sample<Kernel::kGradGrid, read_grid_sample_grad_grid<false>>>(

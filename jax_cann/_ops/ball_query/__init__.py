@@ -8,17 +8,17 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jax_cann._base import checks
-from jax_cann._core import clouds
+from jax_cann._core import clouds, coordinates
 from jax_cann._core.select import Choice, select_unrouted
 from jax_cann._ops.ball_query import primitives
 from jax_cann.targets import Target
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
+@functools.partial(jax.jit, static_argnums=(2, 3, 4), inline=True)
 def _ball_query(
-    reals: list[jax.Array], counts: list[jax.Array], nsample: int, choice: Choice
+    reals: list[jax.Array], counts: list[jax.Array], nsample: int, dtype: str, choice: Choice
 ) -> jax.Array:
-    xyz, centres, radius = (lax.stop_gradient(values).astype(np.float32) for values in reals)
+    xyz, centres, radius = (lax.stop_gradient(values).astype(dtype) for values in reals)
     point_counts, row_counts = map(clouds.saturated, counts)
     operands = xyz, point_counts, centres, row_counts, radius.reshape(())
     return primitives.query(*operands, spec=nsample, choice=choice, dtype=np.int32)[0]
@@ -40,7 +40,8 @@ def stack_ball_query(
     A point or centre that is not finite matches nothing, which is how to mark padding.
 
     Args:
-        xyz: (N, 3), clouds stacked end to end. Distances are computed in float32.
+        xyz: (N, 3), clouds stacked end to end. Distances are computed in float32, or under x64
+            in float64 for 64-bit points.
         xyz_batch_cnt: (B,), the points in each cloud. They may add up to less than N.
         centers: (M, 3).
         centers_batch_cnt: (B,), the centres of each cloud. Those past their sum go to the last.
@@ -58,16 +59,23 @@ def stack_ball_query(
     >>> jax_cann.stack_ball_query(xyz, [4], [[2.5, 0, 0], [9, 0, 0]], [2], 1.0, 3).tolist()
     [[2, 3, 2], [-1, -1, -1]]
     """
-    points = [clouds.checked_points("xyz", xyz), clouds.checked_points("centers", centers)]
-    counts = clouds.checked_counts(xyz_batch_cnt=xyz_batch_cnt, centers_batch_cnt=centers_batch_cnt)
+    points, centres = clouds.checked_points("xyz", xyz), clouds.checked_points("centers", centers)
+    counts = clouds.checked_counts(
+        xyz=(points, xyz_batch_cnt), centers=(centres, centers_batch_cnt)
+    )
     reach = checks.reals("radius", radius)
     if reach.size != 1:
         raise ValueError(
             f"radius must be one number, got shape {reach.shape}: use jax.vmap for several"
         )
+    dtype = coordinates.search_dtype(points, centres)
     return _ball_query(
-        [*points, checks.float32_before_jit(reach)],
+        [
+            *coordinates.for_search({"xyz": points, "centers": centres}, counts, reach),
+            checks.float32_before_jit(reach) if dtype == "float32" else reach,
+        ],
         list(map(clouds.before_jit, counts)),
         checks.count("nsample", nsample),
-        select_unrouted("stack_ball_query", lowering, target),
+        dtype,
+        select_unrouted("stack_ball_query", dtype, lowering, target),
     )

@@ -46,12 +46,21 @@ def _prepare(
     return shape, select(call, lowering, target)
 
 
-@functools.partial(jax.jit, static_argnums=(4, 5), inline=True)
+@functools.partial(jax.jit, static_argnums=(4, 5, 6), inline=True)
 def _drop_out(
-    x: jax.Array, p: tuple[Any, Any], seed: Any, offset: Any, noise_shape: Shape, choice: Choice
+    x: jax.Array,
+    p: tuple[Any, Any],
+    seed: Any,
+    offset: Any,
+    is_offset_traced: bool,
+    noise_shape: Shape,
+    choice: Choice,
 ) -> tuple[jax.Array, jax.Array]:
-    keep = arguments.keep_of(*p)
-    how = (keep, arguments.long_of(seed), arguments.long_of(offset), choice)
+    keep, start = arguments.keep_of(*p), arguments.long_of(offset)
+    if is_offset_traced:
+        # Or four offsets in a row would draw one mask.
+        keep = jnp.where(start.low % 4 == 0, keep, np.nan)
+    how = (keep, arguments.long_of(seed), start, choice)
     x_there = choice.cast_in(x)
     if noise_shape == x.shape:
         y, mask = rows.draw(x_there, *how)
@@ -66,7 +75,7 @@ def _dropout(
     x: jax.Array, p: tuple[Any, Any], key: jax.Array, noise_shape: Shape, choice: Choice
 ) -> jax.Array:
     seed = (jax.random.bits(key, (2,), np.uint32),)
-    return _drop_out(x, p, seed, arguments.long_operand(0), noise_shape, choice)[0]
+    return _drop_out(x, p, seed, arguments.long_operand(0), False, noise_shape, choice)[0]
 
 
 @functools.partial(jax.jit, static_argnums=(3, 4), inline=True)
@@ -97,7 +106,8 @@ def drop_out_v3(
         seed: a 64-bit integer, or a pair (high, low) that means `high * 2**32 + low`. Without x64,
             `jit` cuts an argument to 32 bits, so pass a traced 64-bit value as a pair.
         offset: a place in the seed's stream, a multiple of 4, in the same forms. Calls share no
-            random numbers if it grows by `8 * ceil(x.size / 319488)` from one to the next.
+            random numbers if it grows by `8 * ceil(x.size / 319488)` from one to the next. A
+            traced offset that is no multiple of 4 gives NaN.
         noise_shape: a static shape that broadcasts to x. Its axes of size 1 share the mask.
         lowering: "auto", "jax" or "native". None takes the context's.
         target: a chip to behave as. None takes the context's.
@@ -123,6 +133,7 @@ def drop_out_v3(
         arguments.keep_operand(rate),
         arguments.long_operand(seed_parts),
         arguments.long_operand(start),
+        not isinstance(start, int),
         *_prepare("drop_out_v3", values, noise_shape, lowering, target),
     )
 

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jax_cann._base import checks
 from jax_cann._core import sharding
+from jax_cann._core.moving import moved
 from jax_cann._core.rounding import unfused
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.extract_glimpse import noise as filling
@@ -56,10 +57,11 @@ def _extract_glimpse(
 ) -> jax.Array:
     corners = _corners(lax.stop_gradient(offsets), spec, *placement)
 
+    def cut(images: jax.Array) -> jax.Array:
+        return primitives.window(images, corners, spec=spec, choice=choice, dtype=images.dtype)[0]
+
     def extract(images: jax.Array) -> jax.Array:
-        (windows,) = primitives.window(
-            images, corners, spec=spec, choice=choice, dtype=images.dtype
-        )
+        windows = moved(cut, images, choice)
         if noise == "zero" or 0 in (*images.shape, *spec.window):
             return windows
         seeds = jax.random.bits(
@@ -69,7 +71,7 @@ def _extract_glimpse(
             lax.stop_gradient(images),
             corners,
             seeds,
-            spec=(spec, noise),
+            spec=filling.Noise(spec, noise, follows_input=key is None),
             choice=choice,
             dtype=images.dtype,
         )
@@ -95,7 +97,7 @@ def extract_glimpse_v2(
     """Cuts one window out of each image, where TensorFlow's `extract_glimpse` would.
 
     Args:
-        input: (N, H, W, C), floating.
+        input: (N, H, W, C), of floats, integers or bools.
         size: the window's static (h, w).
         offsets: (N, 2) of (y, x). With `centered` and `normalized` it is the window's centre, and
             otherwise its top left corner.
@@ -104,7 +106,7 @@ def extract_glimpse_v2(
         uniform_noise: picks between "uniform" and "gaussian" when `noise` is "".
         noise: what lies outside the image: "zero", "uniform" (within that image's range) or
             "gaussian" (with each channel's mean and deviation, clipped to its range).
-        key: a PRNG key for the noise. None means `jax.random.key(0)`, the same noise every call.
+        key: a PRNG key for the noise. With None, the images and the windows' places decide it.
         lowering: "auto", "jax" or "native". None takes the context's.
         target: a chip to behave as. None takes the context's.
 
@@ -116,7 +118,7 @@ def extract_glimpse_v2(
     >>> jax_cann.extract_glimpse_v2(image, (2, 2), [[0.0, 0.0]])[0, :, :, 0].tolist()
     [[5.0, 6.0], [9.0, 10.0]]
     """
-    images, positions = checks.floats("input", input), checks.reals("offsets", offsets)
+    images, positions = checks.data("input", input), checks.reals("offsets", offsets)
     checks.rank("input", images, "N, H, W, C")
     if positions.shape != (images.shape[0], 2):
         raise ValueError(

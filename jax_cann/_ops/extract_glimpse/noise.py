@@ -1,17 +1,34 @@
 """What fills a window outside its image. Both lowerings use this code, so their noise is equal."""
 
+import dataclasses
 import functools
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from jax_cann._base.checks import is_discrete
 from jax_cann._core.operation import Operation, widen
-from jax_cann._core.rounding import unfused
+from jax_cann._core.rounding import rounded_to, unfused
 from jax_cann._core.signature import Shape, Signature, over_batch
 from jax_cann._ops.extract_glimpse.primitives import Spec, is_inside
+
+
+@dataclasses.dataclass(frozen=True)
+class Noise:
+    sizes: Spec
+    kind: str
+    # With no key from the user, the seeds are the same in every call.
+    follows_input: bool
+
+
+def _fingerprint(image: jax.Array) -> jax.Array:
+    """A sum of integers, which no order of adding changes."""
+    bits = lax.bitcast_convert_type(image.astype(np.float32), np.uint32).ravel()
+    mixed = (bits ^ bits >> 16) * (2 * lax.iota(np.uint32, len(bits)) + 1) * np.uint32(0x9E3779B1)
+    return (mixed ^ mixed >> 15).sum(dtype=np.uint32)
 
 
 def _mean(pixels: jax.Array) -> jax.Array:
@@ -23,11 +40,14 @@ def _mean(pixels: jax.Array) -> jax.Array:
     return terms
 
 
-def _of_image(kind: str, window: Shape, image: jax.Array, seed: jax.Array) -> jax.Array:
-    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+def _of_image(spec: Noise, image: jax.Array, corner: jax.Array, seed: jax.Array) -> jax.Array:
+    key, window = jax.random.wrap_key_data(seed, impl="threefry2x32"), spec.sizes.window
+    if spec.follows_input:
+        for word in (*corner.astype(np.uint32), _fingerprint(image)):
+            key = jax.random.fold_in(key, word)
     pixels = image.reshape(math.prod(image.shape[:2]), image.shape[2])
     shape = (math.prod(window), image.shape[2])
-    if kind == "uniform":
+    if spec.kind == "uniform":
         low, high = pixels.min(), pixels.max()
         share = jax.random.uniform(key, shape, image.dtype)
         values = unfused(low * (1 - share)) + unfused(high * share)
@@ -40,24 +60,25 @@ def _of_image(kind: str, window: Shape, image: jax.Array, seed: jax.Array) -> ja
 
 
 def _draw(
-    images: jax.Array, corners: jax.Array, seeds: jax.Array, *, spec: tuple[Spec, str], shape: Shape
+    images: jax.Array, corners: jax.Array, seeds: jax.Array, *, spec: Noise, shape: Shape
 ) -> list[jax.Array]:
-    sizes, kind = spec
-
     def draw() -> jax.Array:
-        of_image = functools.partial(_of_image, kind, sizes.window)
-        values = over_batch(of_image, corners.ndim - 1, *widen(images), seeds)
-        return jnp.broadcast_to(values.astype(images.dtype), shape)
+        floats = images.astype(np.float32) if is_discrete(images.dtype) else widen(images)[0]
+        of_image = functools.partial(_of_image, spec)
+        values = over_batch(of_image, corners.ndim - 1, floats, corners, seeds)
+        return jnp.broadcast_to(rounded_to(values, images.dtype), shape)
 
     # The statistics read every image, which is a waste when every window is inside.
     return [
-        lax.cond(is_inside(corners, sizes).all(), lambda: jnp.zeros_like(images, shape=shape), draw)
+        lax.cond(
+            is_inside(corners, spec.sizes).all(), lambda: jnp.zeros_like(images, shape=shape), draw
+        )
     ]
 
 
-def _signature(spec: tuple[Spec, Any]) -> Signature:
+def _signature(spec: Noise) -> Signature:
     return Signature(
-        ("HWc", "k", "s"), ("hwc",), sizes=dict(zip("hw", spec[0].window, strict=True))
+        ("HWc", "k", "s"), ("hwc",), sizes=dict(zip("hw", spec.sizes.window, strict=True))
     )
 
 

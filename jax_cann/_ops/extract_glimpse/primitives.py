@@ -51,7 +51,7 @@ def _forward(images: jax.Array, corners: jax.Array, *, spec: Spec, **_: Any) -> 
             for p, size in zip(_pixels(corner, spec), spec.image, strict=True)
         )
         window = image.at[rows, columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return jnp.where(is_inside(corner, spec), window, 0)
+        return jnp.where(is_inside(corner, spec), window, np.zeros((), window.dtype))
 
     return [over_batch(of_image, corners.ndim - 1, images, corners)]
 

@@ -8,15 +8,17 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from jax_cann._base import checks
-from jax_cann._core import clouds
+from jax_cann._core import clouds, coordinates
 from jax_cann._core.select import Choice, select_unrouted
 from jax_cann._ops.furthest_points import primitives
 from jax_cann.targets import Target
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3), inline=True)
-def _furthest_points(xyz: jax.Array, counts: jax.Array, npoint: int, choice: Choice) -> jax.Array:
-    operands = lax.stop_gradient(xyz).astype(np.float32), clouds.saturated(counts)
+@functools.partial(jax.jit, static_argnums=(2, 3, 4), inline=True)
+def _furthest_points(
+    xyz: jax.Array, counts: jax.Array, npoint: int, dtype: str, choice: Choice
+) -> jax.Array:
+    operands = lax.stop_gradient(xyz).astype(dtype), clouds.saturated(counts)
     return primitives.sample(*operands, spec=npoint, choice=choice, dtype=np.int32)[0]
 
 
@@ -34,7 +36,8 @@ def stack_furthest_point_sample(
     A point that is not finite is never picked, which is how to mark padding.
 
     Args:
-        xyz: (N, 3), clouds stacked end to end. Distances are computed in float32.
+        xyz: (N, 3), clouds stacked end to end. Distances are computed in float32, or under x64
+            in float64 for 64-bit points.
         xyz_batch_cnt: (B,), the points in each cloud. They may add up to less than N.
         npoint: a static integer.
         lowering: "auto", "jax" or "native". None takes the context's.
@@ -49,10 +52,12 @@ def stack_furthest_point_sample(
     [[0, 2], [0, -1]]
     """
     points = clouds.checked_points("xyz", xyz)
-    (counts,) = clouds.checked_counts(xyz_batch_cnt=xyz_batch_cnt)
+    (counts,) = clouds.checked_counts(xyz=(points, xyz_batch_cnt))
+    dtype = coordinates.search_dtype(points)
     return _furthest_points(
-        points,
+        coordinates.for_search({"xyz": points}, [counts])[0],
         clouds.before_jit(counts),
         checks.count("npoint", npoint),
-        select_unrouted("stack_furthest_point_sample", lowering, target),
+        dtype,
+        select_unrouted("stack_furthest_point_sample", dtype, lowering, target),
     )

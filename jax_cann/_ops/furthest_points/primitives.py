@@ -38,7 +38,8 @@ def _sample(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
         return gaps, jnp.where(picks < points, picks - bounds[:-1], -1)
 
     is_candidate = jnp.isfinite(xyz).all(1) & (index < bounds[-1])
-    return lax.scan(pick, jnp.where(is_candidate, np.float32(np.inf), _TAKEN), length=npoint)[1].T
+    gaps = jnp.where(is_candidate, np.float32(np.inf), _TAKEN).astype(xyz.dtype)
+    return lax.scan(pick, gaps, length=npoint)[1].T
 
 
 def _portable(xyz: jax.Array, counts: jax.Array, *, spec: int, shape: Shape) -> list[jax.Array]:

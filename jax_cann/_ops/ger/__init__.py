@@ -40,6 +40,7 @@ def ger(
     """
     vectors = {"x1": checks.array("x1", x1), "x2": checks.array("x2", x2)}
     for name, vector in vectors.items():
+        checks.unwrapped(name, vector)
         if vector.ndim != 1:
             raise ValueError(
                 f"{name} must be 1-D, got shape {vector.shape}: use jax.vmap for a batch of"

@@ -8,8 +8,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from jax_cann._base.checks import is_discrete
 from jax_cann._core.derivatives import transpose_of
 from jax_cann._core.operation import widen
 from jax_cann._core.signature import Shape, over_batch
@@ -43,7 +45,7 @@ def _spread(by_axis: Sequence[Sequence[jax.Array]]) -> list[jax.Array]:
 
 def _fetch(rows: jax.Array, tap: Tap) -> jax.Array:
     values = rows.at[tap.pixel].get(mode="clip", wrap_negative_indices=False)
-    return jnp.where(tap.inside[..., None], values, 0)
+    return jnp.where(tap.inside[..., None], values, np.zeros((), values.dtype))
 
 
 def _stacked_blender(
@@ -106,7 +108,21 @@ def _sample(blender: Callable[..., Any], spec: Spec, x: jax.Array, grid: jax.Arr
     return from_rows(y, grid.shape[:-1], spec.output_channel_last)
 
 
+def _sample_integers(spec: Spec, x: jax.Array, grid: jax.Array) -> jax.Array:
+    """Converts only the pixels that it reads, and nearest ones not at all."""
+    positions, rows = locate.positions(grid, spec), as_rows(x, spec.channel_last)
+    taps = itertools.product(*_axis_taps(positions, spec))
+    y, *others = (_fetch(rows, _joined(each, spec)) for each in taps)
+    if others:
+        values = [each.astype(grid.dtype) for each in (y, *others)]
+        y = weighing.blend(values, [locate.weights(pixel, spec) for pixel in positions])
+    return from_rows(y, grid.shape[:-1], spec.output_channel_last)
+
+
 def forward(x: jax.Array, grid: jax.Array, *, spec: Spec, shape: Shape) -> list[jax.Array]:
+    if is_discrete(x.dtype):
+        of_integers = functools.partial(_sample_integers, spec)
+        return [over_batch(of_integers, batch_rank(shape, spec), x, *widen(grid))]
     channels = x.shape[-1 if spec.channel_last else -len(spec.sizes) - 1]
     has_many_planes = not spec.output_channel_last and isinstance(channels, int) and channels >= 8
     is_planned = has_many_planes and (len(spec.sizes), spec.interpolation_mode) != (3, "bicubic")

@@ -1,7 +1,11 @@
 """grid_sample and its two gradients as primitives."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jax_cann._core import derivatives
@@ -50,6 +54,21 @@ def _implementations(
     }
 
 
+def _as_channels(
+    operands: Sequence[jax.Array], axes: Sequence[Any], *, spec: Spec, **how: Any
+) -> tuple[Sequence[jax.Array], list[int]] | None:
+    """For `vmap` over planes that share their grid, which is then located once."""
+    (x, grid), (axis, grid_axis) = operands, axes
+    if not spec.folds_vmap or grid_axis is not None or x.ndim != len(spec.sizes) + 2:
+        return None
+    is_last = axis == x.ndim - 1
+    spec = dataclasses.replace(
+        spec, channel_last=is_last, output_channel_last=is_last, folds_vmap=False
+    )
+    (y,) = forward(x[0] if is_last else jnp.moveaxis(x, axis, 0)[:, 0], grid, spec=spec, **how)
+    return ([y[None]], [y.ndim]) if is_last else ([y[:, None]], [0])
+
+
 forward = Operation(
     "grid_sample",
     signature=lambda spec: _signature("x grid", "y", spec),
@@ -57,6 +76,7 @@ forward = Operation(
     implementations=_implementations(
         "", PureJax(staged.forward, staged.suits_forward), rearranged=repacking.forward
     ),
+    folded=_as_channels,
 )
 grad_x = Operation(
     "grid_sample_grad_x",

@@ -1,17 +1,21 @@
-"""On a GPU, has XLA move the channels of a much-read image last.
+"""On a GPU, has XLA move the channels of a much-read image last, and make integers floats.
 
 A scattered point takes 8 useful bytes from each 32-byte sector of each plane, and whole sectors
 from a row of channels. The grid cannot be looked at without synchronising, so shapes decide.
 """
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from jax_cann._base.checks import is_discrete
 from jax_cann._core.implementations import Function, Use
+from jax_cann._core.rounding import rounded_to
 
 # Estimates, not yet measured. Two sectors of float32:
 _FEWEST_CHANNELS = 16
@@ -31,7 +35,17 @@ def _in_rows(use: Use, *operands: jax.Array) -> jax.Array:
     return use.rebind(*operands, spec=dataclasses.replace(use.spec, channel_last=True))[0]
 
 
+def _as_floats(use: Use, x: jax.Array, grid: jax.Array) -> list[jax.Array]:
+    """The CUDA kernels take no integers. Nearest ones keep a float's bits."""
+    sample = functools.partial(use.rebind, dtype=np.dtype(np.float32))
+    if x.dtype.itemsize < 4:
+        return [rounded_to(sample(x.astype(np.float32), grid)[0], use.result.dtype)]
+    return [sample(x.view(np.float32), grid)[0].view(x.dtype)]
+
+
 def forward(use: Use) -> Function | None:
+    if is_discrete(use.operands[0].dtype):
+        return functools.partial(_as_floats, use)
     if not _pays(use, use.operands[0], use.result):
         return None
     return lambda x, grid: [_in_rows(use, jnp.moveaxis(x, use.batch_rank, -1), grid)]

@@ -14,3 +14,5 @@ class Spec:
     channel_last: bool
     output_channel_last: bool
     normalized: bool  # else the grid is in pixels
+    # Whether `vmap` over a one-channel x makes its axis the channels.
+    folds_vmap: bool = False

@@ -36,8 +36,8 @@ def _suits(spec: Spec, *shapes: Shape) -> bool:
     return is_static and max(sizes) >= _FEWEST_VALUES and boxes.exist_for(spec)
 
 
-def suits_forward(*_: Any, spec: Spec, shape: Shape) -> bool:
-    return _suits(spec, shape)
+def suits_forward(x: Any, _: Any, *, spec: Spec, shape: Shape) -> bool:
+    return jnp.issubdtype(x.dtype, jnp.floating) and _suits(spec, shape)
 
 
 def suits_grad_x(dy: Any, grid: Any, *, spec: Spec, shape: Shape) -> bool:

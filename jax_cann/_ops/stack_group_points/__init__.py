@@ -9,6 +9,7 @@ from jax.typing import ArrayLike
 
 from jax_cann._base import checks
 from jax_cann._core import clouds
+from jax_cann._core.moving import moved
 from jax_cann._core.select import Choice, select
 from jax_cann._ops.stack_group_points import primitives
 from jax_cann.targets import Target
@@ -21,7 +22,7 @@ def _stack_group_points(choice: Choice, features: jax.Array, *integers: jax.Arra
         how: dict[str, Any] = {"spec": features.shape[0], "choice": choice, "dtype": features.dtype}
         return primitives.forward(features, *map(clouds.saturated, integers), **how)[0]
 
-    return choice.run(group, features)
+    return choice.run(lambda values: moved(group, values, choice), features)
 
 
 def stack_group_points(
@@ -39,7 +40,7 @@ def stack_group_points(
     cloud that row m belongs to. An index outside its cloud gives 0.
 
     Args:
-        features: (N, C), floating.
+        features: (N, C), of floats, integers or bools.
         features_batch_cnt: (B,), the points in each cloud. They may add up to less than N.
         indices: (M, S), within each row's own cloud.
         indices_batch_cnt: (B,), the rows of each cloud. Rows past their sum go to the last cloud.
@@ -54,15 +55,16 @@ def stack_group_points(
     >>> jax_cann.stack_group_points(features, [2, 1], [[1, 0], [0, -1]], [1, 1]).tolist()
     [[[2.0, 1.0]], [[3.0, 0.0]]]
     """
-    points = checks.floats("features", features)
+    points = checks.data("features", features)
     checks.rank("features", points, "N, C")
+    places = checks.integers("indices", indices)
+    checks.rank("indices", places, "M, S")
     point_counts, row_counts = clouds.checked_counts(
-        features_batch_cnt=features_batch_cnt, indices_batch_cnt=indices_batch_cnt
+        features=(points, features_batch_cnt), indices=(places, indices_batch_cnt)
     )
-    integers = [point_counts, checks.integers("indices", indices), row_counts]
-    checks.rank("indices", integers[1], "M, S")
+    integers = [point_counts, places, row_counts]
     checks.at_most("the number of points in features", points.shape[0], clouds.LARGEST)
-    checks.at_most("the number of rows in indices", integers[1].shape[0], clouds.LARGEST)
+    checks.at_most("the number of rows in indices", places.shape[0], clouds.LARGEST)
     call = Call(
         "stack_group_points",
         "stack_group_points",

@@ -22,7 +22,7 @@ def _group(
     taken = features.at[jnp.where(valid, start + indices, 0)].get(
         mode="promise_in_bounds", wrap_negative_indices=False
     )
-    return jnp.where(valid[..., None], taken, 0).swapaxes(1, 2)
+    return jnp.where(valid[..., None], taken, jnp.zeros((), taken.dtype)).swapaxes(1, 2)
 
 
 def _forward(features: jax.Array, *integers: jax.Array, **_: Any) -> list[jax.Array]:

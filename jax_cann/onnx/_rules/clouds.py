@@ -76,7 +76,8 @@ def _furthest(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
         gaps = jnp.minimum(gaps, (offsets * offsets).sum(0))
         return jnp.where(index == picks[:, None], -1, gaps), picks
 
-    picks = lax.scan(pick, jnp.where(is_candidate, np.float32(np.inf), -1), length=npoint)[1].T
+    gaps = jnp.where(is_candidate, np.array(np.inf, xyz.dtype), -1)
+    picks = lax.scan(pick, gaps, length=npoint)[1].T
     is_real = lax.iota(np.int32, npoint) < is_candidate.sum(1, np.int32)[:, None]
     return jnp.where(is_real, picks - start, -1)
 

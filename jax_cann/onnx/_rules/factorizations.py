@@ -120,7 +120,7 @@ def _tridiagonal_solve(
     perturb_singular: bool = False,
 ) -> jax.Array:
     if perturb_singular:
-        raise Refusal("perturb_singular=True", "leave it out")
+        raise Refusal("perturb_singular=True", "leave it out, which changes singular systems")
     bands = enumerate((below, middle, above), -1)
     size = middle.shape[-1]
     return jnp.linalg.solve(
@@ -181,7 +181,9 @@ def _ormqr(
 @on_matrices("qr")
 def qr(a: jax.Array, *, full_matrices: bool, pivoting: bool = False, use_magma: Any = None) -> Any:
     if pivoting:
-        raise Refusal("a QR factorization with pivoting", "pass pivoting=False")
+        raise Refusal(
+            "a QR factorization with pivoting", "pass pivoting=False, which gives other factors"
+        )
     packed, taus = _geqrf(a)
     size = len(a) if full_matrices else min(a.shape)
     return _times_q(packed, taus, jnp.eye(len(a), size, dtype=a.dtype)), jnp.triu(packed[:size])

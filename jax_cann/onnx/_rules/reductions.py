@@ -23,7 +23,7 @@ Combine = Callable[[Sequence[jax.Array], Sequence[jax.Array]], Sequence[jax.Arra
 def comparable(graph: Graph, x: Tensor) -> Tensor:
     """In a dtype that every node takes, and in the same order."""
     if x.dtype == np.uint64:
-        raise Refusal("ordering uint64", "cast it to int64")
+        raise Refusal("ordering uint64", "cast it to int64, which keeps the values below 2^63")
     return graph.widened(x)
 
 

@@ -14,6 +14,7 @@ from jax_cann._core.select import Request
 from jax_cann._ops.extract_glimpse import primitives as glimpse
 from jax_cann._ops.ger import primitives as ger
 from jax_cann._ops.grid_sample import locate
+from jax_cann._ops.grid_sample import primitives as sampling
 from jax_cann._ops.grid_sample.spec import Spec
 from jax_cann.onnx._convert import Graph, in_jax, rule
 from jax_cann.onnx._graph.tensor import Tensor
@@ -81,7 +82,14 @@ def _grid_sample(
 ) -> Tensor:
     wanted, axes = graph.wanted[0], len(spec.sizes)
     if (axes, spec.interpolation_mode) == (3, "bicubic"):
-        raise Refusal("bicubic in 3-D", "use interpolation_mode='bilinear'")
+        raise Refusal(
+            "bicubic in 3-D",
+            "use interpolation_mode='bilinear', which changes the values between pixels",
+        )
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        # Labels, which a GridSample of floats would round.
+        how = {"spec": spec, "dtype": dtype, "summed": summed}
+        return graph.inline(functools.partial(sampling.forward.in_pure_jax, **how), x, grid)[0]
     rank = x.ndim - axes - 1
     batch, points = wanted.shape[:rank], grid.shape[rank:-1]
     x = _channels_first(x, rank) if spec.channel_last else x

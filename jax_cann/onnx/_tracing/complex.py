@@ -83,7 +83,8 @@ def _dft(z: Any, sign: int, count: int) -> Pair:
     if size <= _LONGEST_PRODUCT or short == 1:
         if size > _LARGEST_PRIME:
             raise Refusal(
-                f"an FFT whose length has the prime factor {size}", "pad it to a rounder length"
+                f"an FFT whose length has the prime factor {size}",
+                "pad it to a rounder length, which moves the frequencies",
             )
         matrix = _turns(size, count, size, sign, like.dtype)
         return (
@@ -125,7 +126,10 @@ def _eig(
         or compute_left_eigenvectors
         or compute_right_eigenvectors
     ):
-        raise Refusal("eig, beyond the eigenvalues of a real 2 x 2 matrix,", "use eigh or svd")
+        raise Refusal(
+            "eig, beyond the eigenvalues of a real 2 x 2 matrix,",
+            "use eigh, which agrees if the matrix is symmetric",
+        )
     if a.shape[-1] == 1:
         return [_pair(a[..., 0])]
     half, cross = (a[..., :1, 0] - a[..., 1:, 1]) / 2, a[..., :1, 1] * a[..., 1:, 0]

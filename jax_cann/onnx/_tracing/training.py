@@ -21,7 +21,10 @@ def _objection(equation: JaxprEqn, outer: Origin) -> Refusal | None:
             " it out",
         )
     if name == "cann_glimpse_noise":
-        return Refusal("the random fill of extract_glimpse_v2", "pass noise='zero'")
+        return Refusal(
+            "the random fill of extract_glimpse_v2",
+            "pass noise='zero', which fills with zeros instead",
+        )
     if name.startswith("cann_") and ("_grad" in name or "_tangent" in name):
         return Refusal("a derivative of a jax-cann operator", "export the forward pass alone")
     if name == "reduce_sum" and any(

@@ -25,7 +25,8 @@ struct Column : AlwaysPays {
 
 struct Lattice {
   static bool supports(const Choice& call) {
-    if (!call.is_forward() || !call.is_bilinear() || call.swaps_axes) return false;
+    if (!call.is_forward() || !call.has_floats() || !call.is_bilinear() || call.swaps_axes)
+      return false;
     // Lines that fill no vector pass through a copy of y, which is for one channel.
     const bool fills_vectors = call.line_points * (call.channels == 1 ? 2 : 1) >= call.lanes;
     return call.x_is_planar() && call.y_is_planar() && fills_vectors &&
@@ -51,7 +52,7 @@ struct Cells {
         call.reads_x() && !call.x_channel_last ? tuning::cells::kMostChannels : 1;
     const bool is_clamped = call.padding == Padding::kZeros || call.padding == Padding::kBorder;
     // A cell's number is worked out in float32.
-    return !call.has(Path::kLattice) && call.is_bilinear() && is_clamped &&
+    return !call.has(Path::kLattice) && call.has_floats() && call.is_bilinear() && is_clamped &&
            call.channels <= most_channels && call.sizes[0] >= call.lanes &&
            cell_floats(call) <= 1 << 24;
   }
@@ -99,7 +100,7 @@ struct Stacks {
     if (!call.has_runs() || call.points == 0 || 2 * call.points > call.tile_points()) return false;
     const bool shares_nothing = call.x_batch.sharers() == 1 && call.grid_batch.sharers() == 1 &&
                                 call.y_batch.sharers() == 1;
-    return shares_nothing && entries(call) > 1;
+    return shares_nothing && (call.has_floats() || !call.has_planes()) && entries(call) > 1;
   }
   static bool pays(const Choice& call) {
     using namespace tuning::stacks;

@@ -17,6 +17,9 @@ struct Choice : GridSample {
   bool is_forward() const { return kernel == Kernel::kForward; }
   bool reads_x() const { return kernel != Kernel::kGradX; }
 
+  // The paths that copy x, and a few that would not repay their build time, are for floats.
+  bool has_floats() const { return !is_integer(x.dtype) && !is_integer(y.dtype); }
+
   int width() const { return 1 << static_cast<int>(interpolation); }
   int taps() const { return width() * width() * (axes == 3 ? width() : 1); }
   bool is_bilinear() const { return axes == 2 && width() == 2; }

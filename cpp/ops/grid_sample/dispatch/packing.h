@@ -10,7 +10,7 @@ namespace jax_cann::grid_sample {
 
 struct Packed {
   static bool supports(const Choice& call) {
-    return call.reads_x() && call.has_runs() && !call.has(Path::kTransposed) &&
+    return call.reads_x() && call.has_floats() && call.has_runs() && !call.has(Path::kTransposed) &&
            !call.x_channel_last && call.channels >= 3 &&
            round_up(call.channels, 4) <=
                tuning::packed::kLargestBytes / int64_t{sizeof(float)} / call.pixels;

@@ -64,7 +64,7 @@ struct Patches {
   static bool supports(const Choice& call) {
     if (call.lanes < 16 || !call.is_forward() || !call.has_tiles() || call.has(Path::kStacks))
       return false;
-    return call.axes == 2 && call.width() > 1 && call.x_is_planar() &&
+    return call.has_floats() && call.axes == 2 && call.width() > 1 && call.x_is_planar() &&
            call.sizes[0] >= call.lanes && call.sizes[1] > call.width() &&
            call.longest_axis() <= INT16_MAX;
   }
@@ -131,8 +131,8 @@ struct Pipeline {
 
 struct Unrolled : AlwaysPays {
   static bool supports(const Choice& call) {
-    return call.is_forward() && !call.x_is_planar() && !call.has(Path::kQuads) &&
-           call.taps() <= tuning::unrolled::kMostTaps;
+    return call.is_forward() && call.has_floats() && !call.x_is_planar() &&
+           !call.has(Path::kQuads) && call.taps() <= tuning::unrolled::kMostTaps;
   }
 };
 

@@ -11,6 +11,8 @@ struct Pass {
   // Half types go through a stage, and the test slows nearest points in the caches by a twentieth.
   static constexpr bool kMayStream = std::is_same_v<T, float> && S::kWidth > 1;
 
+  static constexpr bool kHasIntegers = std::is_integral_v<T>;
+
   const T* planes;
   int64_t plane_stride;
   int64_t channels;
@@ -39,10 +41,10 @@ struct Pass {
 };
 
 // Calls `body(pass)`.
-template <class S, class Body>
+template <Types kTypes = Types::kFloats, class S, class Body>
 JAX_CANN_INLINE void with_pass(const Job<S>& job, const TileGrid<S>& grid, const Region& part,
                                const View& y, Body body) {
-  with_type(job.x.at(part.channels.begin, 0), [&](auto* planes) JAX_CANN_INLINE_LAMBDA {
+  with_type<kTypes>(job.x.at(part.channels.begin, 0), [&](auto* planes) JAX_CANN_INLINE_LAMBDA {
     using T = std::remove_pointer_t<decltype(planes)>;
     body(Pass<S, T>{planes, job.x.channel_stride, part.channels.size(), y, grid.coordinates()});
   });

@@ -12,17 +12,18 @@ template <class S>
 __attribute__((noinline)) void prefetch_taps(const Job<S>& job, Range channels,
                                              const Ints& corner) {
   const auto* const pixels = reinterpret_cast<const uint32_t*>(&corner);
-  with_type(job.x.at(channels.begin, 0), [&](const auto* plane) JAX_CANN_INLINE_LAMBDA {
-    count_as_effect();
-    for (int64_t left = channels.size(); left > 0; --left, plane += job.x.channel_stride) {
-      JAX_CANN_UNROLL_SOME
-      for (int lane = 0; lane < kLanes; ++lane) {
-        JAX_CANN_UNROLL
-        for (int row = 0; row < Locator<S>::kRows; ++row)
-          prefetch<Cache::kSecond>(plane + job.locator.row_start(row), pixels[lane]);
-      }
-    }
-  });
+  with_type<Types::kPixels>(
+      job.x.at(channels.begin, 0), [&](const auto* plane) JAX_CANN_INLINE_LAMBDA {
+        count_as_effect();
+        for (int64_t left = channels.size(); left > 0; --left, plane += job.x.channel_stride) {
+          JAX_CANN_UNROLL_SOME
+          for (int lane = 0; lane < kLanes; ++lane) {
+            JAX_CANN_UNROLL
+            for (int row = 0; row < Locator<S>::kRows; ++row)
+              prefetch<Cache::kSecond>(plane + job.locator.row_start(row), pixels[lane]);
+          }
+        }
+      });
 }
 
 // Calls `body(some)` to cover the numbers in `groups`, in order: all at once, or if their taps are

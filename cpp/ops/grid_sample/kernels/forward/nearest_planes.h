@@ -39,7 +39,7 @@ class NearestTile {
     const Region part = {channels, points_};
     alignas(Floats) float stage[kPlanesInOnlyPass<S> * S::kTilePoints];
     const View out = planes_of(job.y, part, grid_.is_whole_vectors(), stage, S::kTilePoints);
-    with_pass(job, grid_, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
+    with_pass<Types::kPixels>(job, grid_, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
       const auto corner_of = [&](int64_t group) -> const Ints& {
         return taps_.groups()[group].pixel;
       };

@@ -102,7 +102,7 @@ void tile_from_nearest_rows(const Job<S>& job, Range points, bool may_spill) {
   const NearestTaps<S> nearest(job.locator.axes(), grid);
   fill_rows(job, points, may_spill, [&](const auto* rows, Range channels, const View out) {
     if (job.takes(Path::kQuads)) return copy_tile_of_quads(job, nearest, points.size(), rows, out);
-    with_vector_count(job, channels.size(), [&](auto vectors) {
+    with_vector_count(job, rows, channels.size(), [&](auto vectors) {
       copy_rows<decltype(vectors)::value>(job, nearest, points.size(), rows, channels.size(), out);
     });
   });

@@ -102,15 +102,16 @@ struct ValueTile : TileTaps<S, Box<S>, Factors<S>, PatchesOf<S>> {
     alignas(Floats) float stage[kPlanesPerPass * S::kTilePoints];
     const View out =
         planes_to_put(job.y, part, this->grid.is_whole_vectors(), stage, S::kTilePoints);
-    with_pass(job, this->grid, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
-      if constexpr (kHasWindows<S>) {
-        if (!this->windows.empty()) sample_windows(locator, this->windows, pass);
-      }
-      if (!sample_boxed(job, channels, pass)) this->plan_doubtful(job);
-      this->prefetching_planned(job, channels, [&](GroupSet some) JAX_CANN_INLINE_LAMBDA {
-        sample_planned(locator, this->grid, some, this->groups, pass);
-      });
-    });
+    with_pass<Types::kPixels>(
+        job, this->grid, part, out, [&](const auto& pass) JAX_CANN_INLINE_LAMBDA {
+          if constexpr (kHasWindows<S>) {
+            if (!this->windows.empty()) sample_windows(locator, this->windows, pass);
+          }
+          if (!sample_boxed(job, channels, pass)) this->plan_doubtful(job);
+          this->prefetching_planned(job, channels, [&](GroupSet some) JAX_CANN_INLINE_LAMBDA {
+            sample_planned(locator, this->grid, some, this->groups, pass);
+          });
+        });
     if (out.is_staged) write_planes(job.y, part, stage, out.stride);
   }
 
@@ -119,7 +120,7 @@ struct ValueTile : TileTaps<S, Box<S>, Factors<S>, PatchesOf<S>> {
   JAX_CANN_INLINE bool sample_boxed(const Job<S>& job, Range channels, const P& pass) const {
     const Locator<S>& locator = job.locator;
     bool is_sure = true;
-    if constexpr (kHasPatches<S>) {
+    if constexpr (kHasPatches<S> && !P::kHasIntegers) {
       if (!this->patched.empty()) is_sure = sample_patches(locator, this->patches, pass);
     }
     if constexpr (kHasBoxes<S>) {

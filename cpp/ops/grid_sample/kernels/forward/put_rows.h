@@ -15,21 +15,23 @@ JAX_CANN_INLINE void fill_rows(const Job<S>& job, Range points, bool may_spill, 
     const Region part = {channels, points};
     const View out = !may_spill && job.takes(Path::kQuads) ? staged_rows(job.y, part, stage)
                                                            : rows_of(job.y, part, stage, may_spill);
-    with_type(job.x.at(channels.begin, 0), [&](const auto* rows) { body(rows, channels, out); });
+    with_type<Types::kPixels>(job.x.at(channels.begin, 0),
+                              [&](const auto* rows) { body(rows, channels, out); });
     if (out.is_staged) write_rows(job.y, part, stage, out.stride);
   });
 }
 
 // Calls `body(vectors)` with a constant: how many vectors the channels fill, or 0 for any number.
-template <int kVectors = tuning::unrolled::kMostVectors, class S, class Body>
-JAX_CANN_INLINE void with_vector_count(const Job<S>& job, int64_t channels, Body body) {
-  if constexpr (kVectors == 0 || S::kTaps > tuning::unrolled::kMostTaps) {
+template <int kVectors = tuning::unrolled::kMostVectors, class S, class T, class Body>
+JAX_CANN_INLINE void with_vector_count(const Job<S>& job, const T* rows, int64_t channels,
+                                       Body body) {
+  if constexpr (kVectors == 0 || std::is_integral_v<T> || S::kTaps > tuning::unrolled::kMostTaps) {
     body(std::integral_constant<int, 0>{});
   } else if (ceil_div(channels, kLanes) == kVectors && job.takes(Path::kUnrolled)) {
     job.params.plan.note(Path::kUnrolled);
     body(std::integral_constant<int, kVectors>{});
   } else {
-    with_vector_count<kVectors - 1>(job, channels, body);
+    with_vector_count<kVectors - 1>(job, rows, channels, body);
   }
 }
 

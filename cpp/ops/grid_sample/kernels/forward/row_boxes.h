@@ -14,7 +14,7 @@ __attribute__((noinline)) void sample_tap_by_tap(const Job<S>& job, const TileGr
   const View y = tile.at(group * kLanes * tile.stride);
   Weights<S> plan;
   job.locator.plan_one(grid, group, plan);
-  with_type(job.x.at(channels.begin, 0), [&](const auto* rows) {
+  with_type<Types::kPixels>(job.x.at(channels.begin, 0), [&](const auto* rows) {
     for (int64_t lane = 0; lane < grid.size_of(group); ++lane) {
       for_each_piece({0, channels.size()}, kLanes, [&](Range piece) {
         Floats sum = {};

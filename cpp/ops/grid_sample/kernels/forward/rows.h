@@ -45,7 +45,7 @@ void tile_from_rows(const Job<S>& job, Range points, bool may_spill) {
   const TileGrid<S> grid(job.params, job.entry, points, Tail::kRepeats);
   const RowBoxes<S> plan(job, grid, grid.groups());
   fill_rows(job, points, may_spill, [&](const auto* rows, Range channels, const View out) {
-    with_vector_count(job, channels.size(), [&](auto vectors) {
+    with_vector_count(job, rows, channels.size(), [&](auto vectors) {
       sample_rows<decltype(vectors)::value>(job, plan, rows, channels, out);
     });
   });
