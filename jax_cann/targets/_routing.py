@@ -12,6 +12,8 @@ from jax_cann.targets._rules import AI_CORE, CONDITIONS, NONE, NOTES, Call, Verd
 
 PRECISION_MODES = ("must_keep_origin_dtype", "force_fp16", "allow_mix_precision")
 FORWARD, BACKWARD = "forward", "backward"
+_WITHIN_FLOAT16 = ("bool", "int8", "uint8")
+_WITHIN_FLOAT32 = (*_WITHIN_FLOAT16, "int16", "uint16", "float16", "bfloat16")
 
 
 class Routing(NamedTuple):
@@ -92,7 +94,7 @@ def _without_padding(call: Call) -> str:
 
 def _candidates(call: Call) -> Iterator[Change]:
     """Changes that keep the call's meaning come first. The others say what they change."""
-    for dtype, keeps in (("float32", ("float16", "bfloat16")), ("float16", ())):
+    for dtype, keeps in (("float32", _WITHIN_FLOAT32), ("float16", _WITHIN_FLOAT16)):
         loss = "" if call.dtype in keeps else " (which rounds them)"
         yield Change("dtype", dtype, f"cast the inputs to {dtype}{loss}")
     if call.kernel == "grid_sample":

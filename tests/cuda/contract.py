@@ -27,6 +27,8 @@ _CONTRACT = [
     "tests/test_handlers.py::*",
     "tests/grid_sample/test_against_pytorch.py::*",
     "tests/grid_sample/test_extensions.py::*",
+    "tests/grid_sample/test_everyday.py::*",
+    "tests/grid_sample/test_map_coordinates.py::*",
     "tests/transformations/test_batching.py::*",
     "tests/transformations/test_derivatives.py::*",
     "tests/transformations/test_staging.py::test_control_flow*",
@@ -35,6 +37,7 @@ _CONTRACT = [
 ]
 _OF_THE_CPU = [
     "*_thread*",
+    "*is_not_copied*",
     "*stage*",
     "*test_large_results_equal_small_ones*",
     "*both_kinds_of_store*",

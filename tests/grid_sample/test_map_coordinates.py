@@ -91,9 +91,21 @@ def test_vmap_over_channels_is_one_call_of_them_all(lowering, axis, mode):
     assert_close(with_gradients(ours, dy, x, places), with_gradients(theirs, dy, x, places))
     if lowering == "native":
         (call,) = re.findall(
-            r"custom_call @jax_cann_pixel_sample_v1.*", ours.lower(x, places).as_text()
+            r"custom_call @\w*jax_cann_pixel_sample_v1.*", ours.lower(x, places).as_text()
         )
         assert call.endswith(f"<2x{['3x10x12', '4x10x12', '10x12x5'][axis]}xf32>")
+
+
+@pytest.mark.parametrize("mode", ["constant", "mirror"])
+def test_other_derivatives(mode):
+    x, places = normal(0, (4, 5)), positions((4, 5), 6)
+
+    def derivatives(function):
+        sample = functools.partial(function, order=1, mode=mode)
+        hessian = jax.hessian(lambda at: (sample(x, at) ** 2).sum())(places)
+        return hessian, jax.linear_transpose(lambda x: sample(x, places), x)(places[0])
+
+    assert_close(*(jax.jit(derivatives, static_argnums=0)(f) for f in (map_coordinates, in_jax)))
 
 
 def test_a_sharded_batch(lowering):

@@ -43,6 +43,7 @@ _spoil_p.def_abstract_eval(lambda y, _: y)
 mlir.register_lowering(_spoil_p, mlir.lower_fun(with_nan, multiple_results=False))
 mlir.register_lowering(_spoil_p, mlir.lower_fun(_in_place, multiple_results=False), "cpu")
 ad.defjvp(_spoil_p, lambda tangent, *_: tangent, None)
+ad.primitive_transposes[_spoil_p] = lambda cotangent, *_: [cotangent, None]
 batching.primitive_batchers[_spoil_p] = _batch
 
 
