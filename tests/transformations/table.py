@@ -62,7 +62,7 @@ ROWS = [
             normal(s, (8, 3)),
             integers(s + 1, 2, 5, 2),
             integers(s + 2, -1, 4, (n, 5)),
-            integers(s + 3, 0, 3, 2),
+            integers(s + 3, 0, min(n // 2, 2) + 1, 2),
         ),
         batched=(2,),
         shards_freely=False,
