@@ -68,7 +68,7 @@ def pytest_collection_modifyitems(config, items):
     skipped = skip_all_but(1 / 4, slow, "needs --exhaustive", seed)
     if config.getoption("--brief"):
         # The two lowerings apart, so that each keeps cases of every test.
-        for is_pure, fraction, fewest in ((False, 1 / 6, 2), (True, 1 / 8, 1)):
+        for is_pure, fraction, fewest in ((False, 1 / 8, 2), (True, 1 / 10, 1)):
             compiled = [
                 item
                 for item, name in lowerings.items()
