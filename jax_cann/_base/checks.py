@@ -24,10 +24,9 @@ def name_of(dtype: np.dtype) -> str:
     return dtype.name
 
 
-def dtype_name(*arrays: Operand) -> str:
-    """Of the wider dtype that JAX will give these floating arrays."""
-    names = {name_of(jax.dtypes.canonicalize_dtype(array.dtype)) for array in arrays}
-    return names.pop() if len(names) == 1 else "float64" if "float64" in names else "float32"
+def dtype_name(values: Operand) -> str:
+    """Of the dtype that JAX will give this array."""
+    return name_of(jax.dtypes.canonicalize_dtype(values.dtype))
 
 
 def array(name: str, value: Any) -> Operand:

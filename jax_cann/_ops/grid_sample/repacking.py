@@ -15,7 +15,7 @@ import numpy as np
 
 from jax_cann._base.checks import is_discrete
 from jax_cann._core.implementations import Function, Use
-from jax_cann._core.rounding import rounded_to
+from jax_cann._core.moving import through_float32
 
 # Estimates, not yet measured. Two sectors of float32:
 _FEWEST_CHANNELS = 16
@@ -36,11 +36,9 @@ def _in_rows(use: Use, *operands: jax.Array) -> jax.Array:
 
 
 def _as_floats(use: Use, x: jax.Array, grid: jax.Array) -> list[jax.Array]:
-    """The CUDA kernels take no integers. Nearest ones keep a float's bits."""
+    """The CUDA kernels take no integers."""
     sample = functools.partial(use.rebind, dtype=np.dtype(np.float32))
-    if x.dtype.itemsize < 4:
-        return [rounded_to(sample(x.astype(np.float32), grid)[0], use.result.dtype)]
-    return [sample(x.view(np.float32), grid)[0].view(x.dtype)]
+    return [through_float32(lambda floats: sample(floats, grid)[0], x, use.result.dtype)]
 
 
 def forward(use: Use) -> Function | None:
