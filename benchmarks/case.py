@@ -136,6 +136,27 @@ def in_pytorch(
     return Contender(run, queue=queue) if on_gpu() else Contender(queue)
 
 
+def has_onnxruntime() -> bool:
+    return bool(peer("onnx") and peer("onnxruntime")) and not on_gpu()
+
+
+def in_onnxruntime(nodes: Sequence[Any], **feeds: np.ndarray) -> Contender:
+    """The nodes' result is named y."""
+    onnx, runtime = peer("onnx"), peer("onnxruntime")
+    make = onnx.helper
+    inputs = [
+        make.make_tensor_value_info(name, make.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for name, array in feeds.items()
+    ]
+    graph = make.make_graph(nodes, "row", inputs, [onnx.ValueInfoProto(name="y")])
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 20)], ir_version=9)
+    options = runtime.SessionOptions()
+    # Or its threads would spin on through the next contender's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = runtime.InferenceSession(model.SerializeToString(), options)
+    return Contender(lambda: session.run(None, feeds))
+
+
 def to_numpy(result: Any) -> np.ndarray:
     if hasattr(result, "detach"):
         result = result.detach().float().cpu()

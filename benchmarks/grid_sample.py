@@ -63,8 +63,7 @@ def _map_coordinates(modes: _Modes, x: jax.Array, grid: jax.Array, **ours: Any) 
 
 
 def _onnxruntime(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
-    onnx, runtime = peer("onnx"), peer("onnxruntime")
-    make = onnx.helper
+    make = peer("onnx").helper
     spatial = list(range(1, x.ndim - 1))
     names = ["planes", "grid"], ["sampled"]
     nodes = [
@@ -83,17 +82,7 @@ def _onnxruntime(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender:
         nodes.append(
             make.make_node("Transpose", ["sampled"], ["y"], perm=[0, *range(2, x.ndim), 1])
         )
-    x_info, grid_info, y_info = (
-        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-        for name, shape in (("x", x.shape), ("grid", grid.shape), ("y", None))
-    )
-    graph = make.make_graph(nodes, "row", [x_info, grid_info], [y_info])
-    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 20)], ir_version=9)
-    options = runtime.SessionOptions()
-    # Or its threads would spin on through the next contender's turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = runtime.InferenceSession(model.SerializeToString(), options)
-    return Contender(lambda: session.run(None, {"x": x, "grid": grid}))
+    return case.in_onnxruntime(nodes, x=x, grid=grid)
 
 
 def _opencv(modes: _Modes, x: np.ndarray, grid: np.ndarray) -> Contender | None:
@@ -145,7 +134,7 @@ def _peers(modes: _Modes, dy: Any, x: np.ndarray, grid: np.ndarray) -> dict[str,
         function = functools.partial(_map_coordinates, modes)
         peers["map_coordinates"] = case.in_jax(function, (x, grid), dy, 2)
     if dy is None and x.dtype == np.float32 and not case.on_gpu():
-        if peer("onnx") and peer("onnxruntime"):
+        if case.has_onnxruntime():
             peers["onnxruntime"] = _onnxruntime(modes, x, grid)
         if peer("cv2") and (opencv := _opencv(modes, x, grid)):
             peers["opencv"] = opencv

@@ -1,4 +1,4 @@
-"""The workloads and peers of the ball query and of furthest-point sampling."""
+"""The workloads and peers of the searches among points."""
 
 from typing import Any
 
@@ -69,3 +69,29 @@ def stack_furthest_point_sample(row: dict[str, Any]) -> Workload:
     return Workload(
         ours, arguments, lambda _: {} if on_gpu() else {"numpy": Contender(in_numpy)}, moving=0
     )
+
+
+def stack_knn(row: dict[str, Any]) -> Workload:
+    rng, batch, k = np.random.default_rng(0), row["batch"], row["k"]
+    sizes = row["points"], row["centers"]
+    clouds, centres = (rng.random((batch, size, 3), np.float32) for size in sizes)
+    if row.get("cloud") == "lidar":
+        # Flat, crowded near the sensor, and with returns from thousands of times as far.
+        clouds, centres = (
+            (points - 0.5) / points[..., 2:] ** 2 * np.float32([1, 1, 0.01])
+            for points in (clouds, centres)
+        )
+    counts, centre_counts = (np.full(batch, size, np.int32) for size in sizes)
+
+    def ours(*arrays: jax.Array, lowering: str) -> jax.Array:
+        """The kernel writes the indices too, but only distances are free of ties."""
+        xyz, counts, centres, centre_counts = arrays
+        return jax_cann.stack_knn(xyz, counts, centres, centre_counts, k, lowering=lowering)[0]
+
+    def build_and_query() -> list[np.ndarray]:
+        tree, pairs = peer("scipy.spatial").cKDTree, zip(clouds, centres, strict=True)
+        return [tree(cloud).query(own, k, workers=-1)[0] for cloud, own in pairs]
+
+    theirs = Contender(build_and_query, lambda: [np.reshape(build_and_query(), (-1, k))])
+    arguments = clouds.reshape(-1, 3), counts, centres.reshape(-1, 3), centre_counts
+    return Workload(ours, arguments, lambda _: {} if on_gpu() else {"cKDTree": theirs}, moving=0)

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from benchmarks import case, grid_sample, neighbours, operators
+from benchmarks import attention, boxes, case, grid_sample, neighbours, operators
 from benchmarks.case import Case, Contender, Workload
 from jax_cann._core import context, cuda, library
 
@@ -25,12 +25,16 @@ OPERATORS: dict[str, Callable[[dict[str, Any]], Workload]] = {
     "ger": operators.ger,
     "stack_ball_query": neighbours.stack_ball_query,
     "stack_furthest_point_sample": neighbours.stack_furthest_point_sample,
+    "stack_knn": neighbours.stack_knn,
+    "multi_scale_deformable_attn": attention.workload,
+    "roi_align": boxes.roi_align,
+    "nms": boxes.nms,
     "grid_sample_uint8": grid_sample.photograph,
     "map_coordinates": grid_sample.drop_in,
 }
 
 
-_CPU_ONLY = ("extract_glimpse_v2", "ger")
+_CPU_ONLY = ("extract_glimpse_v2", "ger", "nms")
 # The sizes that grow with the batch. The searches are long at any size.
 _BATCH_KEYS = {
     "grid_sample": ["x"],

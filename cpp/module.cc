@@ -9,19 +9,33 @@
 
 namespace jax_cann {
 
+std::vector<Handler> attention_handlers();
 std::vector<Handler> ball_query_handlers();
 std::vector<Handler> dropout_handlers();
 std::vector<Handler> extract_glimpse_handlers();
 std::vector<Handler> furthest_points_handlers();
 std::vector<Handler> ger_handlers();
 std::vector<Handler> grid_sample_handlers();
+std::vector<Handler> interpolate_points_handlers();
+std::vector<Handler> knn_handlers();
+std::vector<Handler> nms_handlers();
+std::vector<Handler> roi_align_handlers();
 std::vector<Handler> stack_group_points_handlers();
 
 namespace {
 
 constexpr std::vector<Handler> (*kOperators[])() = {
-    ball_query_handlers,         dropout_handlers, extract_glimpse_handlers,
-    furthest_points_handlers,    ger_handlers,     grid_sample_handlers,
+    attention_handlers,
+    ball_query_handlers,
+    dropout_handlers,
+    extract_glimpse_handlers,
+    furthest_points_handlers,
+    ger_handlers,
+    grid_sample_handlers,
+    interpolate_points_handlers,
+    knn_handlers,
+    nms_handlers,
+    roi_align_handlers,
     stack_group_points_handlers,
 };
 

@@ -38,6 +38,16 @@ TINY = {
     "stack_furthest_point_sample": [
         {"name": "small_f", "n": 99, "npoint": 9, "batch": 2, "cloud": "cube"}
     ],
+    "stack_knn": [{"name": "knn_a", "batch": 2, "points": 50, "centers": 9, "k": 3}],
+    "multi_scale_deformable_attn": [
+        {"name": "attn_a", "n": 2, "levels": [[4, 5], [2, 3]], "locations": "local"}
+        | {"queries": 26, "heads": 2, "depth": 4, "points": 2}
+    ],
+    "roi_align": [
+        {"name": "roi_a", "x": [2, 3, 9, 9], "boxes": 5, "largest": 6, "size": [2, 2]}
+        | {"sampling_ratio": -1}
+    ],
+    "nms": [{"name": "nms_a", "boxes": 300, "most": 300, "iou_threshold": 0.3}],
 }
 
 
@@ -79,6 +89,11 @@ def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys)
     assert "target ascend910b" in text
     assert text.count("| auto ") == 6
     assert chart.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_detectors_rows_agree_with_their_peers(workloads, capsys):
+    run.main(["knn", "attn", "roi", "nms", *workloads, "--direction=forward"])
+    assert capsys.readouterr().out.count("| vs fastest peer") == 4
 
 
 @needs_glibc

@@ -27,6 +27,16 @@ FEATURES, GROUPS = ((2, 9, 3), F), ((2, 4, 3, 5), F)
 CLOUDS = [((2, 2), I32), ((2, 4, 5), I32), ((2, 2), I32)]
 IMAGE, CORNERS, WINDOW = ((2, 5, 6, 3), F), ((2, 2), I32), ((2, 2, 4, 3), F)
 ROWS, KEEP, MASK = ((2, 16), F), ((2,), F), ((2, 2), U8)
+VALUE, POINTS = ((2, 8, 2, 3), F), [((2, 5, 2, 2, 4, 2), F), ((2, 5, 2, 2, 4), F)]
+HEADS, LEVELS = ((2, 5, 2, 3), F), {"spatial_shapes": np.int64([2, 3, 1, 2])}
+MAPS, BOXES, BINS = ((2, 2, 3, 4, 5), F), ((2, 6, 5), F), ((2, 6, 3, 2, 7), F)
+POOLING = {
+    "spatial_scale": np.float32(1),
+    "sampling_ratio": np.int64(0),
+    "aligned": True,
+    "channel_last": False,
+}
+CENTRES, SHARES = ((2, 4, 3), F), ((2, 4, 5), F)
 # Operands, results and attributes.
 VALID = {
     "grid_sample_v1": ([X, GRID], [Y], SAMPLING),
@@ -49,6 +59,16 @@ VALID = {
     "dropout_apply_v1": ([ROWS, KEEP, MASK], [ROWS], {}),
     "ger_v1": ([((2, 3), F), ((2, 4), F)], [((2, 3, 4), F)], {}),
     "ger_grad_v1": ([((2, 3, 4), F), ((2, 4), F)], [((2, 3), F)], {"axis": np.int64(1)}),
+    "deformable_attn_v1": ([VALUE, *POINTS], [HEADS], LEVELS),
+    "deformable_attn_grad_value_v1": ([HEADS, *POINTS], [VALUE], LEVELS),
+    "deformable_attn_grad_points_v1": ([HEADS, *POINTS, VALUE], POINTS, LEVELS),
+    "roi_align_v1": ([MAPS, BOXES], [BINS], POOLING),
+    "roi_align_grad_v1": ([BINS, BOXES], [MAPS], POOLING),
+    "nms_v1": ([((2, 6, 4), F), ((2, 6), F), ((2, 6), I32), KEEP], [((2, 3), I32)], {}),
+    "stack_knn_v1": ([FEATURES, CLOUDS[0], CENTRES, CLOUDS[0]], [SHARES, CLOUDS[1]], {}),
+    "stack_interpolate_points_v1": ([FEATURES, *CLOUDS, SHARES], [CENTRES], {}),
+    "stack_interpolate_points_grad_features_v1": ([CENTRES, *CLOUDS, SHARES], [FEATURES], {}),
+    "stack_interpolate_points_grad_weights_v1": ([CENTRES, *CLOUDS, FEATURES], [SHARES], {}),
 }
 
 
@@ -103,6 +123,13 @@ FREE_AXES = {
     "stack_group_points_grad_v1": {4: (-2,)},
     "glimpse_window_v1": {0: (-2, -3), 2: (-2, -3)},
     "glimpse_window_grad_v1": {0: (-2, -3), 2: (-2, -3)},
+    "roi_align_v1": {0: (-1, -2, -4), 2: (-1, -2)},
+    "roi_align_grad_v1": {0: (-1, -2), 2: (-1, -2, -4)},
+    "nms_v1": {4: (-1,)},
+    "stack_knn_v1": {0: (-2,)},
+    "stack_interpolate_points_v1": {0: (-2,)},
+    "stack_interpolate_points_grad_features_v1": {5: (-2,)},
+    "stack_interpolate_points_grad_weights_v1": {4: (-2,)},
 }
 
 
@@ -127,6 +154,18 @@ def test_wrong_attributes_are_errors(attribute):
     )
     for value in ("lanczos", np.int64(7)):
         refused("grid_sample_v1", operands, results, SAMPLING | {attribute: value})
+
+
+@pytest.mark.parametrize(
+    "sizes", [[2, 3], [2, 3, 1, 3], [2, 3, 1, 1], [-2, -3, 1, 2], [2**32, 2**32, 2, 4]], ids=str
+)
+def test_wrong_levels_are_errors(sizes):
+    refused("deformable_attn_v1", [VALUE, *POINTS], [HEADS], {"spatial_shapes": np.int64(sizes)})
+
+
+@pytest.mark.parametrize("ratio", [-1, 1025, 2**32 + 1])
+def test_a_wrong_sampling_ratio_is_an_error(ratio):
+    refused("roi_align_v1", [MAPS, BOXES], [BINS], POOLING | {"sampling_ratio": np.int64(ratio)})
 
 
 @pytest.mark.parametrize("axis", [-1, 0, 2])

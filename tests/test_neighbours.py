@@ -215,7 +215,7 @@ def test_memory_does_not_grow_as_centres_times_points(lowering):
     assert temporary_bytes(40_000) < temporary_bytes(400) + 100 * 40_000
 
 
-def test_no_chip_knows_them():
+def test_a_chip_that_may_run_them_keeps_the_kernels():
     def both(xyz):
         picks = stack_furthest_point_sample(xyz, [4], 2, target="ascend310b")
         return picks, stack_ball_query(xyz, [4], xyz, [4], 1.0, 2)
@@ -225,7 +225,10 @@ def test_no_chip_knows_them():
         assert custom_calls(both, xyz) == ["stack_ball_query_v1", "stack_furthest_point_sample_v1"]
     with jax_cann.use_target("host", lowering="jax"):
         assert not custom_calls(both, xyz)
-    assert not jax_cann.explain(both, xyz)
+    assert [r.route for r in jax_cann.explain(both, xyz, targets="kirinx90")] == [
+        "unknown",
+        "ai_core",
+    ]
 
 
 @pytest.mark.parametrize(

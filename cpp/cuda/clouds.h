@@ -3,6 +3,7 @@
 
 #include "base/clouds.h"
 #include "cuda/indices.h"
+#include "neighbours/search.h"
 
 namespace jax_cann::cuda {
 
@@ -70,5 +71,44 @@ JAX_CANN_DEVICE float squared_distance(Xyz a, Xyz b) {
   const float dx = a.x - b.x, dy = a.y - b.y, dz = a.z - b.z;
   return (dx * dx + dy * dy) + dz * dz;
 }
+
+// A Search that can be a kernel's parameter.
+class Centres {
+ public:
+  struct Centre {
+    int64_t entry;
+    Xyz at;
+    const float* cloud;
+    // Unsigned, since a step may pass 2^31.
+    uint32_t size;
+  };
+
+  Centres(const Search& search)
+      : points_(search.points),
+        rows_(search.rows),
+        row_count_(search.rows.total),
+        xyz_(search.xyz),
+        xyz_slices_(search.xyz_batch),
+        centres_(search.centres),
+        centre_slices_(search.centres_batch) {}
+
+  // They are numbered through the whole batch.
+  JAX_CANN_DEVICE Centre operator[](int64_t number) const {
+    const auto [entry, row] = row_count_.split(number);
+    const Range cloud = CloudFinder(points_, rows_).points_of(entry, row);
+    return {entry, read_xyz(centres_, centre_slices_.of(entry) * rows_.total + row),
+            xyz_ + 3 * (xyz_slices_.of(entry) * points_.total + cloud.begin),
+            static_cast<uint32_t>(cloud.size())};
+  }
+
+ private:
+  CloudSizes points_;
+  CloudSizes rows_;
+  Divisor row_count_;
+  const float* xyz_;
+  Slices xyz_slices_;
+  const float* centres_;
+  Slices centre_slices_;
+};
 
 }  // namespace jax_cann::cuda

@@ -32,6 +32,8 @@ struct Buffer {
   // These throw unless the buffer is of that type or shape.
   Elements floats() const;
   Elements pixels() const;
+  float* float32s() const { return as<float>(xla::ffi::DataType::F32); }
+  int32_t* int32s() const { return as<int32_t>(xla::ffi::DataType::S32); }
   // For a kernel that only moves them: as a type of the same size.
   Elements labels() const;
   template <class T>

@@ -45,4 +45,10 @@ Handler handler(const char* name) {
           }};
 }
 
+// The body of a call whose `kRead` gives its kernel's parameters, or nothing if there is no work.
+template <auto kRead, auto kRun>
+void read_and_run(const Call& call) {
+  if (const auto params = kRead(call)) kRun(*params, call.workers(), Lanes::kMost);
+}
+
 }  // namespace jax_cann

@@ -1,11 +1,25 @@
 // Points in space, one in each lane.
 #pragma once
 
+#include <cmath>
+
 #include "simd/shuffle.h"
 
 namespace jax_cann::JAX_CANN_ISA {
 
 using Points = Floats[3];
+
+inline bool is_finite_point(const float* xyz) {
+  return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
+}
+
+// Calls `body(index, point)`.
+template <class Body>
+void for_each_finite(const float* xyz, int64_t count, Body body) {
+  for (int64_t index = 0; index < count; ++index, xyz += 3) {
+    if (is_finite_point(xyz)) body(index, xyz);
+  }
+}
 
 // From (x, y, z) triples. Lanes past `count` are NaN.
 JAX_CANN_INLINE void load_points(const float* xyz, int64_t count, Points& points) {

@@ -195,6 +195,31 @@ def sizes(name: str, value: Any) -> tuple[Any, ...]:
     return checked
 
 
+def pair(name: str, value: Any, least: int) -> tuple[int, int]:
+    """A static integer for each of two axes, or one for both."""
+    static(name, value)
+    if np.shape(value) not in ((), (1,), (2,)):
+        raise ValueError(f"{name} must be an integer or a pair (height, width), got {value!r}")
+    first, second = (count(name, each) for each in np.broadcast_to(value, 2).tolist())
+    if min(first, second) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value!r}")
+    return first, second
+
+
+def one_number(name: str, value: Any) -> Operand:
+    checked = reals(name, value)
+    if checked.size != 1:
+        raise ValueError(
+            f"{name} must be one number, got shape {checked.shape}: use jax.vmap for several"
+        )
+    return checked
+
+
+def shaped(name: str, value: Operand, shape: tuple[Any, ...], why: str) -> None:
+    if value.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, {why}, got {value.shape}")
+
+
 def fixed_sizes(name: str, image: tuple[Any, ...]) -> tuple[int, ...]:
     if not all(isinstance(size, int) for size in image):
         raise ValueError(

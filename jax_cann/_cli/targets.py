@@ -8,7 +8,7 @@ from typing import Any
 
 from jax_cann import targets
 from jax_cann._base.table import format_table
-from jax_cann.targets._profile import OPERATORS
+from jax_cann.targets._profile import DEFINED, OPERATORS
 from jax_cann.targets._rules import CONDITIONS, NOTES
 
 _SHORT = {"float16": "f16", "float32": "f32", "bfloat16": "bf16"}
@@ -26,16 +26,25 @@ def _meaning(rule: str) -> str:
 
 def _cell(kernel: targets.Kernel) -> str:
     marks = ["R"] * kernel.precision_reduce + ["G"] * (kernel.gradient is not None)
-    return ", ".join([" ".join(_SHORT[dtype] for dtype in kernel.dtypes), *marks]) or "-"
+    return ", ".join([" ".join(_SHORT[dtype] for dtype in kernel.dtypes), *marks])
+
+
+def _rows(op: str) -> Iterator[list[str]]:
+    chips: dict[str, list[str]] = {}
+    for name in targets.names():
+        if cell := _cell(targets.get(name).kernel(op)):
+            chips.setdefault(cell, []).append(name.removeprefix("ascend"))
+    for place, (cell, names) in enumerate(chips.items() or [("", [])]):
+        others = "none" if op in DEFINED else "unknown"
+        yield ["" if place else op, " ".join(names), cell, "" if place else others]
 
 
 def matrix() -> str:
-    chips = [targets.get(name) for name in targets.names()]
-    rows = [[chip.name, *(_cell(chip.kernel(op)) for op in OPERATORS)] for chip in chips]
+    rows = [row for op in OPERATORS for row in _rows(op)]
     return (
-        f"{format_table(['chip', *OPERATORS], rows)}\n\n"
-        "The dtypes of registered AI Core kernels; most have further conditions. R: marked\n"
-        "PrecisionReduce. G: the gradient has a kernel too (ger's needs none). -: no kernel."
+        f"{format_table(['operator', 'chips', 'AI Core kernels', 'other chips'], rows)}\n\n"
+        "Most kernels have further conditions. R: marked PrecisionReduce. G: the gradient has a\n"
+        "kernel too (ger's needs none)."
     )
 
 
@@ -50,9 +59,9 @@ def _kernel_lines(kernel: targets.Kernel) -> Iterator[str]:
         yield f"dtypes: {', '.join(kernel.dtypes)}"
         yield f"format: {kernel.format}; flags: {', '.join(name for name in flags if flags[name])}"
     else:
-        yield "no kernel is registered"
+        yield "no kernel is registered" if kernel.op in DEFINED else "unknown"
     yield from (f"{_meaning(rule)} [{rule}]" for rule in kernel.conditions + kernel.notes)
-    if kernel.dtypes and kernel.op != "ger":
+    if kernel.dtypes and kernel.op in DEFINED and kernel.op != "ger":
         yield f"gradient: {'no kernel' if kernel.gradient is None else 'has a kernel'}"
     yield from (f"gradient: {_meaning(rule)} [{rule}]" for rule in kernel.gradient or ())
     if kernel.inferred:

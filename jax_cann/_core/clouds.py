@@ -58,6 +58,21 @@ def checked_counts(**given: tuple[checks.Operand, Any]) -> list[checks.Operand]:
     return list(checked.values())
 
 
+def checked_indexing(
+    features: checks.Operand, features_batch_cnt: Any, indices: Any, indices_batch_cnt: Any
+) -> list[checks.Operand]:
+    """The last three, for an operator that reads the features of each row's points."""
+    checks.rank("features", features, "N, C")
+    places = checks.integers("indices", indices)
+    checks.rank("indices", places, "M, S")
+    point_counts, row_counts = checked_counts(
+        features=(features, features_batch_cnt), indices=(places, indices_batch_cnt)
+    )
+    checks.at_most("the number of points in features", features.shape[0], LARGEST)
+    checks.at_most("the number of rows in indices", places.shape[0], LARGEST)
+    return [point_counts, places, row_counts]
+
+
 def checked_points(name: str, value: Any) -> checks.Operand:
     points = checks.reals(name, value)
     if points.ndim != 2 or points.shape[1] != 3:
@@ -69,8 +84,17 @@ def checked_points(name: str, value: Any) -> checks.Operand:
     return points
 
 
-def _ends(counts: jax.Array) -> jax.Array:
-    """Running totals, which stop at the largest int32."""
+def checked_search(
+    xyz: Any, xyz_batch_cnt: Any, centers: Any, centers_batch_cnt: Any
+) -> tuple[dict[str, checks.Operand], list[checks.Operand]]:
+    """The points and the centres by their names, and their counts."""
+    points, centres = checked_points("xyz", xyz), checked_points("centers", centers)
+    counts = checked_counts(xyz=(points, xyz_batch_cnt), centers=(centres, centers_batch_cnt))
+    return {"xyz": points, "centers": centres}, counts
+
+
+def running_totals(counts: jax.Array) -> jax.Array:
+    """They stop at the largest int32."""
     totals = jnp.cumsum(jnp.maximum(counts, 0).astype(np.uint32), dtype=np.uint32)
     # A total passes the largest int32 before it can wrap around.
     return lax.cummax(jnp.minimum(totals, np.uint32(LARGEST))).astype(np.int32)
@@ -78,13 +102,13 @@ def _ends(counts: jax.Array) -> jax.Array:
 
 def bounds(counts: jax.Array, total: Any) -> jax.Array:
     """Cloud b has the items from `bounds[b]` up to `bounds[b + 1]`."""
-    return jnp.minimum(jnp.pad(_ends(counts), (1, 0)), total)
+    return jnp.minimum(jnp.pad(running_totals(counts), (1, 0)), total)
 
 
 def cloud_of_each(counts: jax.Array, total: Any) -> jax.Array:
     """Items past the counts belong to the last cloud."""
     items = lax.iota(np.int32, total)
-    return jnp.searchsorted(_ends(counts)[:-1], items, "right", method="scan_unrolled")
+    return jnp.searchsorted(running_totals(counts)[:-1], items, "right", method="scan_unrolled")
 
 
 def points_of_rows(
@@ -93,6 +117,16 @@ def points_of_rows(
     """The first point and the size of each row's cloud, as columns."""
     cloud, edges = cloud_of_each(row_counts, rows), bounds(point_counts, points)
     return edges[cloud][:, None], jnp.diff(edges)[cloud][:, None]
+
+
+def stacked_indices(
+    points: Any, point_counts: jax.Array, indices: jax.Array, row_counts: jax.Array
+) -> jax.Array:
+    """From indices within each row's cloud to those among all points, or -1 outside the cloud."""
+    if point_counts.shape[0] == 0:
+        return jnp.full_like(indices, -1)
+    start, size = points_of_rows(point_counts, points, row_counts, indices.shape[0])
+    return jnp.where((indices >= 0) & (indices < size), start + indices, -1)
 
 
 def squared_distance(a: jax.Array, b: jax.Array) -> jax.Array:

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
@@ -68,9 +69,9 @@ def _emit(
         operands: Sequence[Any] = context.avals_in
         rule = _sharding_rule([a.shape for a in operands], [a.shape for a in results], split_rank)
         extra["sdy.sharding_rule"] = mlir.ir.Attribute.parse(rule)
-    return jax.ffi.ffi_lowering(target, extra_attributes=extra)(
-        context, *values, **dict(attributes)
-    )
+    # A primitive's parameters must be hashable, so an array comes as a tuple.
+    named = {k: np.array(v, np.int64) if isinstance(v, tuple) else v for k, v in attributes}
+    return jax.ffi.ffi_lowering(target, extra_attributes=extra)(context, *values, **named)
 
 
 mlir.register_lowering(_custom_call_p, _emit)

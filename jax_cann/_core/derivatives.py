@@ -52,10 +52,10 @@ def _pure_jax_tangent(
     operands: Sequence[jax.Array],
     moving: Sequence[int],
     tangents: Sequence[jax.Array],
-) -> jax.Array:
-    def of_moving(*values: jax.Array) -> jax.Array:
+) -> Sequence[jax.Array]:
+    def of_moving(*values: jax.Array) -> Sequence[jax.Array]:
         replaced = dict(zip(moving, values, strict=True))
-        return function(*(replaced.get(i, operand) for i, operand in enumerate(operands)))[0]
+        return function(*(replaced.get(i, operand) for i, operand in enumerate(operands)))
 
     return jax.jvp(of_moving, [operands[i] for i in moving], list(tangents))[1]
 
@@ -75,12 +75,12 @@ def _define_jvp(
             and not is_constant_in(index, params["spec"])
         )
         if not moving:
-            return results, [zero_tangent(results[0])]
+            return results, list(map(zero_tangent, results))
         given = [tangents[index] for index in moving]
         tangent = shortcut(operands, moving, given, **params)
         if tangent is None:
             function = functools.partial(operation.in_pure_jax, **params)
-            tangent = [_pure_jax_tangent(function, operands, moving, given)]
+            tangent = _pure_jax_tangent(function, operands, moving, given)
         return results, tangent
 
     ad.primitive_jvps[operation.primitive] = rule
@@ -112,7 +112,7 @@ def _tangent_operation(operation: Operation, gradients: Mapping[int, Gradient]) 
 
         # Entry by entry, because under vmap a tangent and its operand may differ in batch shape.
         def of_entry(*entry: jax.Array) -> jax.Array:
-            return _pure_jax_tangent(function, entry[:-count], spec.moving, entry[-count:])
+            return _pure_jax_tangent(function, entry[:-count], spec.moving, entry[-count:])[0]
 
         return [over_batch(of_entry, batch_rank, *arrays)]
 
@@ -174,13 +174,14 @@ def define(
     ad.primitive_transposes[operation.primitive] = transpose
 
 
+def by_way_of(other: Operation) -> Gradient:
+    """The gradient in the first operand, where `other` takes the cotangent in its place."""
+    return lambda like, cotangent, _, *rest, **how: other.gradient_for(
+        like, cotangent, *rest, **how
+    )
+
+
 def define_transposes(first: Operation, second: Operation) -> None:
     """For operations that are linear in their first operand, and each other's transpose."""
-
-    def by_way_of(other: Operation) -> Gradient:
-        return lambda like, cotangent, _, *rest, **how: other.gradient_for(
-            like, cotangent, *rest, **how
-        )
-
     define(first, gradients={0: by_way_of(second)}, linear=[0])
     define(second, gradients={0: by_way_of(first)}, linear=[0])

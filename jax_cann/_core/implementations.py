@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -56,12 +56,30 @@ class PureJax:
         return use.lower_as(rounded)
 
 
+def summed_in_float32(use: Use) -> Function | None:
+    """For a handler that adds to its result, which must therefore be float32."""
+    if use.result.dtype == np.float32:
+        return None
+    in_float32 = functools.partial(use.rebind, dtype=np.dtype(np.float32))
+    return lambda *arrays: [in_float32(*arrays)[0].astype(use.result.dtype)]
+
+
+def in_one_dtype(use: Use) -> Function | None:
+    """For a handler whose first operand must be like its result. A gradient may want it wider."""
+    if use.operands[0].dtype == use.result.dtype:
+        return None
+    return lambda first, *others: use.rebind(first.astype(use.result.dtype), *others)
+
+
 @dataclasses.dataclass(frozen=True)
 class CustomCall:
     """A C++ handler. Its name and attributes are a stored format, the same on every platform."""
 
     target: str | Callable[[Any], str]  # or a function of the spec
     attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
+    # For a call that the handler wants in another dtype or layout: the same call, written with
+    # `use.rebind`. XLA then owns the copies, as a handler in a GPU's command buffer cannot allocate.
+    rearranged: Callable[[Use], Function | None] = lambda _: None
 
     def obstacle(self, lowering: str) -> str | None:
         """Why "auto" or "native" does not get it. `select` has checked the extension and dtypes."""
@@ -71,6 +89,8 @@ class CustomCall:
         return self.target(spec) if callable(self.target) else self.target
 
     def lower(self, use: Use) -> Any:
+        if rearranged := self.rearranged(use):
+            return use.lower_as(rearranged)
         target, attributes = self.name_for(use.spec), self.attributes(use.spec)
         return custom_call.lower(use.context, use.values, target, attributes, use.batch_rank)
 
@@ -81,10 +101,6 @@ class CudaCall(CustomCall):
     is_auto: bool = False
     # Such a kernel sums into a float32 result, in an order that varies.
     uses_atomics: bool = False
-    # For a call that runs faster in another layout: the same call, written with `use.rebind`.
-    rearranged: Callable[[Use], Function | None] = lambda _: None
-
-    _SUMS: ClassVar = np.dtype(np.float32)
 
     def obstacle(self, lowering: str) -> str | None:
         if cuda.kernels is None:
@@ -98,12 +114,13 @@ class CudaCall(CustomCall):
         return cuda.why_unfit(cuda.devices())
 
     def lower(self, use: Use) -> Any:
-        # XLA owns the sums and the copies. A handler that allocates cannot be in a command buffer.
-        if self.uses_atomics and use.result.dtype != self._SUMS:
-            in_float32 = functools.partial(use.rebind, dtype=self._SUMS)
-            return use.lower_as(lambda *arrays: [in_float32(*arrays)[0].astype(use.result.dtype)])
-        rearranged = self.rearranged(use)
-        return use.lower_as(rearranged) if rearranged else super().lower(use)
+        in_float32 = self.uses_atomics and summed_in_float32(use)
+        return use.lower_as(in_float32) if in_float32 else super().lower(use)
 
 
 Implementation = PureJax | CustomCall
+
+
+def on_cpu_and_cuda(*call: Any, uses_atomics: bool = False) -> dict[str, list[Implementation]]:
+    """For a `CustomCall` with these fields, of which both platforms have a handler."""
+    return {"cpu": [CustomCall(*call)], "cuda": [CudaCall(*call, uses_atomics=uses_atomics)]}

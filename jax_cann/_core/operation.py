@@ -10,7 +10,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 
-from jax_cann._base.checks import HALF_AND_SINGLE
+from jax_cann._base.checks import FLOATS, HALF_AND_SINGLE, name_of
 from jax_cann._core import sharding
 from jax_cann._core.implementations import CustomCall, Implementation, PureJax, Use
 from jax_cann._core.rounding import rounded_to
@@ -24,6 +24,12 @@ def accumulator_dtype(*dtypes: Any) -> np.dtype:
         (np.dtype(np.float32 if d in HALF_AND_SINGLE else d) for d in dtypes),
         key=lambda d: d.itemsize,
     )
+
+
+def call_dtype(*dtypes: Any) -> str:
+    """What routing calls the dtype of these inputs: the floats' own, or a wider one for a mix."""
+    floats = {jax.dtypes.canonicalize_dtype(dtype) for dtype in dtypes if dtype in FLOATS}
+    return name_of(floats.pop() if len(floats) == 1 else accumulator_dtype(*floats))
 
 
 def widen(*arrays: jax.Array) -> list[jax.Array]:
@@ -97,15 +103,17 @@ class Operation:
             return sharding.shard_by_shard(bind, self.signature(spec), summed, operands)
         return bind(*operands)
 
-    def gradient_for(self, like: Any, *operands: jax.Array, spec: Any, choice: Choice) -> jax.Array:
-        """The result in the dtype and batch shape of `like`, summed where that is shared."""
+    def gradient_for(
+        self, like: Any, *operands: jax.Array, spec: Any, choice: Choice, result: int = 0
+    ) -> jax.Array:
+        """A result in the dtype and batch shape of `like`, summed where that is shared."""
         batch = self.signature(spec).batch(operands)
         summed = tuple(axis for axis, size in enumerate(batch) if like.shape[axis] == 1 != size)
         call = functools.partial(self, *operands, spec=spec, choice=choice.for_gradient())
         if self.can_sum or not summed:
-            (gradient,) = call(dtype=like.dtype, summed=summed)
+            gradient = call(dtype=like.dtype, summed=summed)[result]
         else:
-            (terms,) = call(dtype=accumulator_dtype(like.dtype))
+            terms = call(dtype=accumulator_dtype(like.dtype))[result]
             gradient = terms.sum(summed, keepdims=True).astype(like.dtype)
         return jnp.broadcast_to(gradient, broadcast([like.shape, gradient.shape]))
 
@@ -120,7 +128,8 @@ class Operation:
         self, *avals: Any, spec: Any, dtype: Any, summed: tuple[int, ...], **_: Any
     ) -> list[jax.core.ShapedArray]:
         signature = self.signature(spec)
-        shapes, dtypes = signature.result_shapes(avals, summed), (dtype, *signature.other_dtypes)
+        shapes = signature.result_shapes(avals, summed)
+        dtypes = [dtype if own is None else own for own in (None, *signature.other_dtypes)]
         return [sharding.local_aval(*pair, avals) for pair in zip(shapes, dtypes, strict=True)]
 
     def _run_eagerly(self, *operands: jax.Array, **params: Any) -> Sequence[jax.Array]:

@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +16,7 @@ from jax_cann._base import checks, messages
 from jax_cann._core import context, library
 from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import BACKWARD, FORWARD, Routing, route, way_out
-from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, Call
+from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, UNKNOWN, Call
 
 _NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
 # XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
@@ -64,6 +65,10 @@ class Choice:
     def cast_in(self, x: jax.Array) -> jax.Array:
         return cast(x, self.compute_dtype or x.dtype)
 
+    def as_given_to_chip(self, x: jax.Array, dtype: Any) -> jax.Array:
+        """In `dtype`, with no more precision than the compute dtype has."""
+        return cast(self.cast_in(x.astype(dtype)), dtype)
+
     def run(self, function: Callable[..., jax.Array], *floats: jax.Array) -> jax.Array:
         """Calls `function` in the compute dtype, and casts its result like the first argument."""
         return cast(function(*map(self.cast_in, floats)), floats[0].dtype)
@@ -73,9 +78,9 @@ def cast(x: jax.Array, dtype: jnp.dtype | str) -> jax.Array:
     if x.dtype == dtype:
         return x
     # Without a barrier on the narrow side, XLA may skip a rounding to keep excess precision.
-    if jnp.dtype(dtype).itemsize < x.dtype.itemsize:
-        return lax.optimization_barrier(x.astype(dtype))
-    return lax.optimization_barrier(x).astype(dtype)
+    growth = jnp.dtype(dtype).itemsize - x.dtype.itemsize
+    y = (lax.optimization_barrier(x) if growth >= 0 else x).astype(dtype)
+    return lax.optimization_barrier(y) if growth <= 0 else y
 
 
 def lowering_for(call: Call, asked: str, route_name: str) -> str:
@@ -83,7 +88,7 @@ def lowering_for(call: Call, asked: str, route_name: str) -> str:
     if asked != "auto":
         return asked
     wants_native = route_name == AI_CORE or (
-        route_name == HOST.name and call.kernel not in _FASTER_IN_PURE_JAX
+        route_name in (HOST.name, UNKNOWN) and call.kernel not in _FASTER_IN_PURE_JAX
     )
     return "auto" if wants_native and call.dtype in _NATIVE_DTYPES else "jax"
 

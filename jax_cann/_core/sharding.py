@@ -63,6 +63,16 @@ def only_along(x: jax.Array, leading: int) -> jax.Array:
     return _resharded(x, [*tuple(own.spec)[:leading], *[None] * (x.ndim - leading)], own.mesh)
 
 
+def regrouped(x: jax.Array, *sizes: Any) -> jax.Array:
+    """Reshapes all but the first axis, which keeps its explicit sharding."""
+    x = only_along(x, 1)
+    if not is_explicitly_sharded([x]):
+        return x.reshape(x.shape[0], *sizes)
+    own = jax.typeof(x).sharding
+    wanted = NamedSharding(own.mesh, PartitionSpec(own.spec[0]))
+    return lax.reshape(x, (x.shape[0], *sizes), out_sharding=wanted)
+
+
 def reshape_like(model: jax.Array, x: jax.Array) -> jax.Array:
     if not is_explicitly_sharded([model, x]):
         return x.reshape(model.shape)

@@ -24,7 +24,8 @@ class Signature:
     splittable: str = ""
     # The sizes of result axes that no operand has.
     sizes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    # The dtypes of the results after the first, whose dtype is a parameter of the call.
+    # The dtypes of the results after the first, whose dtype is a parameter of the call. None is
+    # like the first.
     other_dtypes: tuple[Any, ...] = ()
 
     def batch(self, operands: Sequence[Any]) -> Shape:

@@ -1,4 +1,4 @@
-"""The eight chips, from CANN's operator sources (ops-cv 6ae8765, ops-math c419332) and manuals."""
+"""The eight chips, from CANN's sources and manuals. docs/chips.md names their commits."""
 
 import dataclasses
 import fnmatch
@@ -17,6 +17,13 @@ _STACK_GROUP_POINTS = Kernel(
     dynamic_format=True,
 )
 
+_DO_MASK = Kernel("dropout_do_mask", (F16, F32, BF16), conditions=("no_noise_shape",), gradient=())
+_BALL_QUERY = Kernel("stack_ball_query", (F16, F32), precision_reduce=True)
+_INTERPOLATION = Kernel("stack_interpolate_points", (F16, F32), conditions=("three_neighbours",))
+_ATTENTION = Kernel("multi_scale_deformable_attn", (F32,), precision_reduce=True)
+_ROI_ALIGN = Kernel("roi_align", (F16, F32))
+
+# The A3 is taken to have the A2's dtypes, where its manuals only name an operator.
 _ATLAS_A2_AND_A3 = (
     Kernel(
         "grid_sample",
@@ -26,7 +33,14 @@ _ATLAS_A2_AND_A3 = (
         notes=("transposes_channels_first",),
     ),
     _STACK_GROUP_POINTS,
-    Kernel("ger", (), notes=("aclnn_serves_ger",)),
+    Kernel("extract_glimpse_v2", (F32,), conditions=("unpublished_check",)),
+    Kernel("ger", (F16, F32)),
+    _DO_MASK,
+    _ATTENTION,
+    _ROI_ALIGN,
+    Kernel("deform_conv2d", (F16, F32, BF16), precision_reduce=True),
+    _BALL_QUERY,
+    _INTERPOLATION,
 )
 
 _GRID_SAMPLE_950 = Kernel(
@@ -41,13 +55,14 @@ _KIRIN = (
     Kernel(
         "grid_sample",
         (F16, F32),
-        conditions=("only_2d_bilinear",),
-        notes=("transposes_channels_first", "small_float32_not_built"),
+        conditions=("only_2d_bilinear", "large_float32_only"),
+        notes=("transposes_channels_first",),
         precision_reduce=True,
         dynamic_format=True,
         inferred="the modes, from the kernels that are built; that the gradient has no kernel",
     ),
     _STACK_GROUP_POINTS,
+    _BALL_QUERY,
 )
 
 CHIPS = (
@@ -86,6 +101,10 @@ CHIPS = (
                 ),
                 notes=("transposes_channels_first",),
             ),
+            dataclasses.replace(_DO_MASK, dtypes=(F16, F32)),
+            _ATTENTION,
+            _ROI_ALIGN,
+            Kernel("nms", (F16, F32), conditions=("up_to_700_boxes",)),
         ),
     ),
     Target(
@@ -106,12 +125,9 @@ CHIPS = (
         ("Ascend950PR_*", "Ascend950DT_*"),
         (
             _GRID_SAMPLE_950,
-            Kernel(
-                "extract_glimpse_v2",
-                (F32,),
-                conditions=("zero_fill_only",),
-                notes=("wants_uniform_noise_off",),
-            ),
+            # Since ops-cv 817e98b.
+            dataclasses.replace(_STACK_GROUP_POINTS, dynamic_format=False),
+            Kernel("extract_glimpse_v2", (F32,), conditions=("zero_fill_only",)),
             Kernel("ger", (F16, F32, BF16), precision_reduce=True),
             Kernel(
                 "drop_out_v3",
@@ -120,6 +136,9 @@ CHIPS = (
                 gradient=(),
                 precision_reduce=True,
             ),
+            dataclasses.replace(_DO_MASK, precision_reduce=True),
+            dataclasses.replace(_ATTENTION, dtypes=(F16, F32, BF16)),
+            dataclasses.replace(_INTERPOLATION, precision_reduce=True),
         ),
     ),
     Target(

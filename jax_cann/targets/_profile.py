@@ -9,7 +9,27 @@ import jax.numpy as jnp
 from jax_cann._base import checks
 from jax_cann.targets._rules import CONDITIONS, NOTES
 
-OPERATORS = ("grid_sample", "stack_group_points", "extract_glimpse_v2", "ger", "drop_out_v3")
+# For these a profile is whole: where it has no kernel, the operator's definition registers none.
+DEFINED = (
+    "grid_sample",
+    "stack_group_points",
+    "extract_glimpse_v2",
+    "ger",
+    "drop_out_v3",
+    "dropout_do_mask",
+)
+# For the others it is a lower bound, and what it leaves out is unknown.
+OPERATORS = (
+    *DEFINED,
+    "multi_scale_deformable_attn",
+    "roi_align",
+    "nms",
+    "deform_conv2d",
+    "stack_ball_query",
+    "stack_interpolate_points",
+    "stack_knn",
+    "stack_furthest_point_sample",
+)
 
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:
@@ -31,7 +51,7 @@ class Kernel:
     dtypes: tuple[str, ...] = ()
     # Tried in order before `dtypes`. The first that applies sets the route.
     conditions: tuple[str, ...] = ()
-    # The gradient's further conditions, or None where it has no kernel.
+    # The gradient's further conditions, or None where no kernel is known.
     gradient: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     precision_reduce: bool = False
@@ -83,7 +103,7 @@ class Target:
                 raise TypeError(f"kernels must hold targets.Kernel objects, got {kernel!r}")
 
     def kernel(self, op: str) -> Kernel:
-        """The entry for `op`. It has no dtypes where the chip registers no kernel."""
+        """The entry for `op`. It has no dtypes where no kernel is known."""
         op = checks.option("op", op, OPERATORS)
         return next((kernel for kernel in self.kernels if kernel.op == op), None) or Kernel(op)
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from jax_cann.targets._chips import CHIPS, HOST
-from jax_cann.targets._profile import Kernel, Target
-from jax_cann.targets._rules import AI_CORE, CONDITIONS, NONE, NOTES, Call, Verdict
+from jax_cann.targets._profile import DEFINED, Kernel, Target
+from jax_cann.targets._rules import AI_CORE, CONDITIONS, NONE, NOTES, UNKNOWN, Call, Verdict
 
 PRECISION_MODES = ("must_keep_origin_dtype", "force_fp16", "allow_mix_precision")
 FORWARD, BACKWARD = "forward", "backward"
@@ -33,6 +33,8 @@ def _first_verdict(conditions: tuple[str, ...], call: Call) -> Verdict | None:
 
 
 def _forward(kernel: Kernel, call: Call) -> Verdict:
+    if not kernel.dtypes and kernel.op not in DEFINED:
+        return Verdict(UNKNOWN, "CANN's public sources show no kernel for this chip")
     if not kernel.dtypes:
         return Verdict(NONE, "its definition registers no kernel for this chip")
     if call.padding_mode == "wrap":
@@ -47,6 +49,8 @@ def _forward(kernel: Kernel, call: Call) -> Verdict:
 
 
 def _backward(kernel: Kernel, call: Call, forward: Verdict) -> Verdict:
+    if kernel.gradient is None and kernel.op not in DEFINED:
+        return Verdict(UNKNOWN, "the profile knows no kernel for the gradient")
     if kernel.gradient is None:
         return Verdict(NONE, "the gradient has no kernel on this chip")
     return forward if forward.route != AI_CORE else _first_verdict(kernel.gradient, call) or forward
@@ -56,7 +60,7 @@ def _is_reduced(kernel: Kernel, call: Call, precision_mode: str) -> bool:
     allowed = precision_mode == "force_fp16" or (
         precision_mode == "allow_mix_precision" and kernel.precision_reduce
     )
-    if not allowed or call.dtype != "float32":
+    if not allowed or call.dtype not in ("float32", "bfloat16"):
         return False
     in_half = _forward(kernel, dataclasses.replace(call, dtype="float16"))
     return in_half.route == AI_CORE and in_half.computes_in in (None, "float16")
@@ -69,15 +73,15 @@ def route(call: Call, target: Target, precision_mode: str, direction: str) -> Ro
     kernel = target.kernel(call.kernel)
     remarks = []
     if _is_reduced(kernel, call, precision_mode):
+        remarks.append(f"{precision_mode} rounds {call.dtype} to float16")
         call = dataclasses.replace(call, dtype="float16")
-        remarks.append(f"{precision_mode} rounds float32 to float16")
     verdict = _forward(kernel, call)
     compute_dtype = verdict.computes_in or call.dtype
     if compute_dtype != call.dtype:
         remarks.append(f"{call.dtype} is computed in {compute_dtype}")
     if direction == BACKWARD:
         verdict = _backward(kernel, call, verdict)
-    elif verdict.route == AI_CORE or not kernel.dtypes:
+    elif verdict.route == AI_CORE:
         remarks += filter(None, (NOTES[name](call) for name in kernel.notes))
     cause = verdict.cause or f"has a {compute_dtype} kernel"
     return Routing(verdict.route, compute_dtype, "; ".join([cause, *remarks]))
@@ -94,6 +98,8 @@ def _without_padding(call: Call) -> str:
 
 def _candidates(call: Call) -> Iterator[Change]:
     """Changes that keep the call's meaning come first. The others say what they change."""
+    yield Change("uniform_noise", False, "pass uniform_noise=False")
+    yield Change("scheduler_mode", 1, "pass scheduler_mode=1")
     for dtype, keeps in (("float32", _WITHIN_FLOAT32), ("float16", _WITHIN_FLOAT16)):
         loss = "" if call.dtype in keeps else " (which rounds them)"
         yield Change("dtype", dtype, f"cast the inputs to {dtype}{loss}")
@@ -106,11 +112,11 @@ def _candidates(call: Call) -> Iterator[Change]:
         "bilinear",
         "use interpolation_mode='bilinear' (which changes the values between pixels)",
     )
-    yield Change(
-        "noise",
-        "zero",
-        "use noise='zero' with uniform_noise=False (which fills with zeros instead)",
-    )
+    yield Change("noise", "zero", "use noise='zero' (which fills with zeros instead)")
+    if call.kernel == "nms":
+        yield Change("count", 700, "use max_output_size=700 (which may keep fewer boxes)")
+    if call.kernel == "stack_interpolate_points":
+        yield Change("count", 3, "interpolate three neighbours a call, splitting or padding them")
     yield Change("has_noise_shape", False, "leave out noise_shape (so no elements share a mask)")
     yield Change("is_empty_window", False, "use a size of at least 1 (so the result is not empty)")
 

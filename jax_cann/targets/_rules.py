@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-AI_CORE, AI_CPU, NONE, HOST = "ai_core", "ai_cpu", "none", "host"
+AI_CORE, AI_CPU, NONE, UNKNOWN, HOST = "ai_core", "ai_cpu", "none", "unknown", "host"
 
 _SMALL_IMAGE = 20480  # C·H·W, where CANN changes kernel
 
@@ -34,6 +34,8 @@ class Call:
 
     has_int32_indices: bool = True
 
+    count: Any = 1  # of the neighbours that are interpolated, or of the boxes that are kept
+
 
 class Verdict(NamedTuple):
     route: str
@@ -48,8 +50,8 @@ CONDITIONS: dict[str, Callable[[Call], Verdict | None]] = {}
 NOTES: dict[str, Callable[[Call], str | None]] = {}
 
 
-def _condition(rule: Callable[[Call], Verdict | None]) -> None:
-    CONDITIONS[rule.__name__] = rule
+def _condition(rule: Callable[[Call], Verdict | None]) -> Callable[[Call], Verdict | None]:
+    return CONDITIONS.setdefault(rule.__name__, rule)
 
 
 def _note(rule: Callable[[Call], str | None]) -> None:
@@ -152,19 +154,56 @@ def up_to_2048_channels_in_3d(call: Call) -> Verdict | None:
 
 
 @_condition
+def large_float32_only(call: Call) -> Verdict | None:
+    """In float32, only the kernel for C*H*W > 20480 with scheduler_mode=1 is built."""
+    is_large = isinstance(call.channels, int) and call.channels * call.pixels > _SMALL_IMAGE
+    if call.dtype != "float32" or (is_large and call.scheduler_mode == 1):
+        return None
+    return Verdict(
+        NONE, f"in float32 only the kernel for C*H*W > {_SMALL_IMAGE}, scheduler_mode=1 is built"
+    )
+
+
+@_condition
 def zero_fill_only(call: Call) -> Verdict | None:
-    """The kernel fills with zeros only, and takes no size of 0."""
+    """The kernel fills with zeros only, refuses uniform_noise=True, and takes no size of 0."""
     if call.noise != "zero":
         return Verdict(NONE, f"the kernel fills with zeros only, not with {call.noise} noise")
+    if call.uniform_noise:
+        return Verdict(NONE, "the kernel refuses uniform_noise=True, even with noise='zero'")
     return Verdict(NONE, "the kernel takes no size of 0") if call.is_empty_window else None
+
+
+@_condition
+def unpublished_check(call: Call) -> Verdict | None:
+    """A check that is not public vets each call. Beyond what the 950 takes, it is unknown."""
+    if call.dtype != "float32" or zero_fill_only(call) is None:
+        return None
+    return Verdict(UNKNOWN, "a check that is not public decides, and the 950 refuses this call")
+
+
+@_condition
+def three_neighbours(call: Call) -> Verdict | None:
+    """The kernel takes three neighbours."""
+    return None if call.count == 3 else Verdict(NONE, "the kernel takes three neighbours")
+
+
+@_condition
+def up_to_700_boxes(call: Call) -> Verdict | None:
+    """The kernel keeps up to 700 boxes of a class."""
+    return None if call.count <= 700 else Verdict(NONE, "the kernel keeps up to 700 boxes")
+
+
+@_condition
+def no_noise_shape(call: Call) -> Verdict | None:
+    """The kernel takes no noise_shape."""
+    return Verdict(NONE, "the kernel takes no noise_shape") if call.has_noise_shape else None
 
 
 @_condition
 def no_noise_shape_up_to_rank_8(call: Call) -> Verdict | None:
     """The kernel refuses noise_shape, and ranks above 8."""
-    if call.has_noise_shape:
-        return Verdict(NONE, "the kernel refuses noise_shape")
-    return (
+    return no_noise_shape(call) or (
         Verdict(NONE, f"the kernel takes ranks up to 8, not {call.rank}") if call.rank > 8 else None
     )
 
@@ -185,28 +224,6 @@ def transposes_unless_bilinear(call: Call) -> str | None:
 
 
 @_note
-def small_float32_not_built(call: Call) -> str | None:
-    """In float32, only the kernel for C*H*W > 20480 is built."""
-    is_large = isinstance(call.channels, int) and call.channels * call.pixels > _SMALL_IMAGE
-    if call.dtype != "float32" or is_large:
-        return None
-    return f"in float32 only the kernel for C*H*W > {_SMALL_IMAGE} is built, so round to float16"
-
-
-@_note
-def wants_uniform_noise_off(call: Call) -> str | None:
-    """CANN wants uniform_noise=False beside noise='zero'."""
-    return "CANN also wants uniform_noise=False" if call.uniform_noise else None
-
-
-@_note
 def int32_indices(call: Call) -> str | None:
     """Indices and counts are int32."""
     return None if call.has_int32_indices else "indices and counts need a cast to int32"
-
-
-@_note
-def aclnn_serves_ger(call: Call) -> str | None:
-    """aclnnGer computes the product with other kernels, in float16 and float32."""
-    served = call.dtype in ("float16", "float32")
-    return "aclnnGer serves it through other kernels" if served else None

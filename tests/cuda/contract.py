@@ -24,6 +24,10 @@ _CONTRACT = [
     "tests/test_dropout.py::*",
     "tests/test_neighbours.py::*",
     "tests/test_stack_group_points.py::*",
+    "tests/detection/test_attention.py::*",
+    "tests/detection/test_roi_align.py::*",
+    "tests/detection/test_deform_conv.py::*",
+    "tests/test_knn.py::*",
     "tests/test_handlers.py::*",
     "tests/grid_sample/test_against_pytorch.py::*",
     "tests/grid_sample/test_extensions.py::*",
@@ -48,6 +52,8 @@ _OF_THE_CPU = [
     "*[[_-]ger[]_-]*",
     "*::test_ger",
     "*wrong_axis*",
+    "*nms*",
+    "*interpolate_points*",
 ]
 # These need several devices.
 _OF_THE_HOST = ["*shard*"]

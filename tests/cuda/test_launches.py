@@ -11,6 +11,9 @@ import numpy as np
 import pytest
 
 import jax_cann
+from tests.detection import test_attention as attention
+from tests.detection.test_roi_align import boxes_in
+from tests.detection.test_roi_align import everything as pooled
 from tests.grid_sample.inputs import laid_out, scattered
 from tests.support import assert_close, assert_same_bits, normal, uniform, with_gradients
 
@@ -57,6 +60,14 @@ def test_a_half_gradient_is_summed_in_float32(dtype):
     grid, indices = np.zeros((1, 1, count, 2), np.float32), np.zeros((1, count), np.int32)
     for call in (
         lambda x: jax_cann.grid_sample(x, grid, lowering="native"),
+        lambda x: jax_cann.roi_align(x, np.zeros((count, 5)), 1, lowering="native"),
+        lambda x: jax_cann.multi_scale_deformable_attn(
+            x,
+            [(1, 1)],
+            grid.reshape(1, count, 1, 1, 1, 2) + 0.5,
+            np.ones((1, count, 1, 1, 1)),
+            lowering="native",
+        ),
         lambda x: jax_cann.stack_group_points(x[0, 0], [1], indices, [1], lowering="native"),
     ):
         y, pull_back = jax.vjp(call, x)
@@ -155,3 +166,27 @@ def test_a_replayed_program_reads_its_new_arguments():
     for seed in range(4):
         arguments = normal(seed, (2, 3, 6, 8)), uniform(seed, (2, 6, 8, 2)), np.uint32(seed)
         assert_close(native(*arguments), pure(*arguments))
+
+
+@pytest.mark.parametrize(("depth", "dtype"), [(32, "float32"), (5, "float32"), (136, "bfloat16")])
+def test_attention(depth, dtype):
+    def run(lowering, *arrays):
+        return attention.everything(attention.LEVELS, lowering)(*arrays)
+
+    assert_close(*both(run, *attention.inputs(depth=depth, dtype=dtype)))
+
+
+@pytest.mark.parametrize(("ratio", "channel_last"), [(2, False), (0, True)])
+def test_roi_align(ratio, channel_last):
+    def run(lowering, *arrays):
+        return pooled(*arrays, 3, 1.0, ratio, channel_last=channel_last, lowering=lowering)
+
+    assert_close(*both(run, normal(0, (24, 5, 3, 3)), normal(1, (2, 5, 9, 11)), boxes_in(2, 9, 11)))
+
+
+@pytest.mark.parametrize("k", [3, 40])
+def test_knn(k):
+    def run(lowering, xyz):
+        return jax_cann.stack_knn(xyz, [30, 270], xyz[:70], [9, 61], k, lowering=lowering)
+
+    assert_close(*both(run, np.round(uniform(0, (300, 3), 4))))

@@ -21,6 +21,10 @@ CALLS = {
     "grid_sample": SAMPLING,
     "stack_group_points": ["stack_group_points_grad_v1", "stack_group_points_v1"],
     "drop_out_v3": ["dropout_apply_v1", "dropout_draw_v1"],
+    "attention": [
+        f"deformable_attn_{end}v1" for end in ("grad_points_", "grad_points_", "grad_value_", "")
+    ],
+    "roi_align": ["roi_align_grad_v1", "roi_align_v1"],
 }
 BY_NAME = {row.name: row for row in ROWS}
 
@@ -74,9 +78,11 @@ def test_native_has_the_custom_calls_and_auto_has_none(name, dtype):
 def test_the_neighbour_searches(lowering):
     def run(xyz):
         picks = jax_cann.stack_furthest_point_sample(xyz, [9], 2, lowering=lowering)
-        return jax_cann.stack_ball_query(xyz, [9], xyz[picks[0]], [2], 1.0, 4, lowering=lowering)
+        clouds = xyz, [9], xyz[picks[0]], [2]
+        balls = jax_cann.stack_ball_query(*clouds, 1.0, 4, lowering=lowering)
+        return balls, jax_cann.stack_knn(*clouds, 4, lowering=lowering)
 
-    native = ["stack_ball_query_v1", "stack_furthest_point_sample_v1"]
+    native = ["stack_ball_query_v1", "stack_furthest_point_sample_v1", "stack_knn_v1"]
     assert names_in(lowered(run, normal(0, (9, 3)))) == (native if lowering == "native" else [])
 
 

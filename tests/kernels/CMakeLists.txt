@@ -39,7 +39,7 @@ add_library(cuda_kernels OBJECT ${cuda_kernels})
 target_link_libraries(cuda_kernels PUBLIC jax_cann_options)
 
 # Making the inputs and the expected results would otherwise be most of the running time.
-file(GLOB unchecked CONFIGURE_DEPENDS cases.cc reference*.cc)
+file(GLOB unchecked CONFIGURE_DEPENDS cases*.cc reference*.cc)
 set_source_files_properties(${unchecked} PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
 
 add_executable(check_kernels main.cc streaming_trials.cc ${unchecked} ${JAX_CANN_OBJECTS})

@@ -22,7 +22,7 @@ void glimpse(const Glimpse& call) {
         sums[target * call.channels + c] += halves::value_at(from.data, source * call.channels + c);
     }
   }
-  for (size_t i = 0; i < sums.size(); ++i) halves::set_value(to.data, i, sums[i]);
+  write_sums(to.data, sums);
 }
 
 void ger(const Ger& call) {

@@ -61,6 +61,65 @@ float squared_distance(const float* a, const float* b) {
 
 }  // namespace
 
+void knn(const Knn& call) {
+  for_each_row(
+      call.points, call.rows, [&](int64_t entry, int64_t row, int64_t first, int64_t count) {
+        const float* cloud =
+            call.xyz + 3 * (slice_of(call.xyz_batch, entry) * call.points.total + first);
+        const float* centre =
+            call.centres + 3 * (slice_of(call.centres_batch, entry) * call.rows.total + row);
+        std::vector<std::pair<float, int32_t>> found(call.samples, {INFINITY, -1});
+        for (int32_t i = 0; i < count; ++i) {
+          if (const float squared = squared_distance(cloud + 3 * i, centre); squared < INFINITY)
+            found.push_back({squared, i});
+        }
+        std::partial_sort(found.begin(), found.begin() + call.samples, found.end());
+        for (int64_t s = 0, start = (entry * call.rows.total + row) * call.samples;
+             s < call.samples; ++s) {
+          call.distances[start + s] = std::sqrt(found[s].first);
+          call.indices[start + s] = found[s].second;
+        }
+      });
+}
+
+template <int kDirection>
+void interpolation(const PointInterpolation& call) {
+  const int64_t rows = call.rows.total, channels = call.channels;
+  std::vector<double> sums(kDirection == 0 ? call.y_batch.slices() * rows * channels
+                           : kDirection == 1
+                               ? call.features_batch.slices() * call.points.total * channels
+                               : call.weights_batch.slices() * rows * call.samples);
+  for_each_row(
+      call.points, call.rows, [&](int64_t entry, int64_t row, int64_t first, int64_t count) {
+        const auto in = [&](const BatchMap& batch) { return slice_of(batch, entry) * rows + row; };
+        for (int64_t s = 0; s < call.samples; ++s) {
+          const int64_t index = call.indices[in(call.indices_batch) * call.samples + s],
+                        weight = in(call.weights_batch) * call.samples + s;
+          for (int64_t c = 0; index >= 0 && index < count && c < channels; ++c) {
+            const int64_t feature = (slice_of(call.features_batch, entry) * call.points.total +
+                                     first + index) *
+                                        channels +
+                                    c,
+                          y = in(call.y_batch) * channels + c;
+            if (kDirection == 0)
+              sums[y] += call.weights[weight] * halves::value_at(call.features, feature);
+            if (kDirection == 1)
+              sums[feature] += call.weights[weight] * halves::value_at(call.y, y);
+            if (kDirection == 2)
+              sums[weight] +=
+                  halves::value_at(call.features, feature) * halves::value_at(call.y, y);
+          }
+        }
+      });
+  write_sums(kDirection == 0   ? call.y
+             : kDirection == 1 ? call.features
+                               : Elements{call.weights, DType::kFloat32},
+             sums);
+}
+template void interpolation<0>(const PointInterpolation&);
+template void interpolation<1>(const PointInterpolation&);
+template void interpolation<2>(const PointInterpolation&);
+
 void stack_group_points_forward(const StackGroupPoints& call) {
   for_each_grouped(call, [&](int64_t source, int64_t target) {
     halves::set_value(call.y, target, source < 0 ? 0 : halves::value_at(call.features, source));

@@ -37,9 +37,11 @@ def group(dtype="float32", index_dtype="int32"):
     )
 
 
-def glimpse(dtype="float32", size=(2, 2), noise="zero", **options):
+def glimpse(dtype="float32", size=(2, 2), noise="zero", uniform_noise=False):
     def extract(x, offsets):
-        return jax_cann.extract_glimpse_v2(x, size, offsets, noise=noise, **options)
+        return jax_cann.extract_glimpse_v2(
+            x, size, offsets, noise=noise, uniform_noise=uniform_noise
+        )
 
     return extract, array((1, 5, 5, 1), dtype), array((1, 2), "float32")
 
@@ -52,6 +54,51 @@ def drop(dtype="float32", rank=2, noise_shape=None):
     return lambda x: jax_cann.drop_out_v3(x, 0.5, 1, noise_shape=noise_shape)[0], array(
         (2,) * rank, dtype
     )
+
+
+def mask(dtype="float32"):
+    return (
+        lambda x, m: jax_cann.dropout_do_mask(x, m, 0.5),
+        array((8,), dtype),
+        array((16,), "uint8"),
+    )
+
+
+def attend(dtype="float32"):
+    def call(value, *points):
+        return jax_cann.multi_scale_deformable_attn(value, [(2, 2)], *points)
+
+    return call, *(array(shape, dtype) for shape in ((1, 4, 1, 8), (1,) * 5 + (2,), (1,) * 5))
+
+
+def pool(dtype="float32"):
+    call = functools.partial(jax_cann.roi_align, output_size=2)
+    return call, array((1, 3, 8, 8), dtype), array((2, 5), dtype)
+
+
+def suppress(dtype="float32", count=5):
+    call = functools.partial(jax_cann.nms, iou_threshold=0.5, max_output_size=count)
+    return call, array((9, 4), dtype), array((9,), dtype)
+
+
+def deform(dtype="float32"):
+    shapes = (1, 3, 4, 4), (1, 2, 4, 4), (5, 3, 1, 1)
+    return jax_cann.deform_conv2d, *(array(shape, dtype) for shape in shapes)
+
+
+def ball(dtype="float32"):
+    return lambda xyz: jax_cann.stack_ball_query(xyz, [9], xyz, [9], 1, 2), array((9, 3), dtype)
+
+
+def nearest(dtype="float32"):
+    return lambda xyz: jax_cann.stack_knn(xyz, [9], xyz, [9], 2), array((9, 3), dtype)
+
+
+def interpolate(dtype="float32", count=3):
+    def call(features, indices, weights):
+        return jax_cann.stack_interpolate_points(features, [9], indices, [2], weights)
+
+    return call, array((9, 4), dtype), array((2, count), "int32"), array((2, count), dtype)
 
 
 def gradient_of(function, *arguments):

@@ -93,7 +93,7 @@ def test_a_fallback_warns_once_for_each_line_of_the_user():
 
 def test_a_gradient_is_routed_as_its_forward_call_was():
     def loss(x):
-        with use_target("kirin9030"):
+        with use_target("mc62"):
             return jax_cann.grid_sample(x, GRID).sum()
 
     loss(X)
@@ -107,11 +107,11 @@ def test_a_gradient_is_routed_as_its_forward_call_was():
 
 
 def test_strict_raises_every_time():
-    with use_target("kirin9030", strict=True):
+    with use_target("mc62", strict=True):
         for _ in range(2):
             with pytest.raises(
                 UnsupportedOnTargetError,
-                match=r"dropout has no kernel on kirin9030.*run on ascend950",
+                match=r"dropout has no kernel on mc62.*run on ascend950",
             ):
                 jax_cann.dropout(X, 0.5, jax.random.key(0))
             with pytest.raises(UnsupportedOnTargetError, match="the gradient of grid_sample"):

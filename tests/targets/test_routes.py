@@ -8,28 +8,34 @@ import pytest
 import jax_cann
 from jax_cann.targets import _routing
 from tests.support import custom_calls
+from tests.targets import calls
 from tests.targets.calls import CHIPS, drop, glimpse, gradient_of, group, outer, sample
 
 F16, F32, F64, BF16 = "float16", "float32", "float64", "bfloat16"
 KEEP, FORCE, MIX = "must_keep_origin_dtype", "force_fp16", "allow_mix_precision"
-ROUTES = {"core": ("ai_core", "native"), "cpu": ("ai_cpu", "jax"), "none": ("none", "jax")}
+ROUTES = {
+    "core": ("ai_core", "native"),
+    "cpu": ("ai_cpu", "jax"),
+    "none": ("none", "jax"),
+    "?": ("unknown", "native"),
+}
 DTYPES = {"16": F16, "32": F32, "64": F64, "bf": BF16}
 
 # Each cell is a route and a compute dtype, for the chips in this order:
 #    310b    310p    910b    910_93  950     mc62    x90     9030
 FORWARD = [
-    ("cpu:32  core:32 core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {}),
+    ("cpu:32  core:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {}),
     ("cpu:16  core:32 core:16 core:16 core:16 core:16 core:16 core:16", KEEP, sample, {"dtype": F16}),
     ("none:bf none:bf core:bf core:bf core:bf core:bf none:bf none:bf", KEEP, sample, {"dtype": BF16}),
     ("cpu:64  cpu:64  cpu:64  cpu:64  cpu:64  cpu:64  none:64 none:64", KEEP, sample, {"dtype": F64}),
     ("none:64 " * 8, KEEP, sample, {"dtype": F64, "interpolation_mode": "bicubic"}),
-    ("cpu:32  core:32 core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {"dtype": BF16, "grid_dtype": F32}),
-    ("cpu:32  cpu:32  core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {"padding_mode": "border"}),
+    ("cpu:32  core:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"dtype": BF16, "grid_dtype": F32}),
+    ("cpu:32  cpu:32  core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"padding_mode": "border"}),
     ("cpu:32  cpu:32  core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"interpolation_mode": "nearest"}),
     ("none:32 none:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"interpolation_mode": "bicubic"}),
     ("none:32 none:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"size": (4, 4, 4)}),
-    ("cpu:32  core:32 core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {"channels": 1, "size": (1, 20479)}),
-    ("cpu:32  cpu:32  core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {"channels": 1, "size": (1, 20480)}),
+    ("cpu:32  core:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"channels": 1, "size": (1, 20479)}),
+    ("cpu:32  cpu:32  core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"channels": 1, "size": (1, 20480)}),
     ("cpu:16  core:32 core:16 core:16 core:16 core:16 core:16 core:16", KEEP, sample, {"dtype": F16, "channels": 1, "size": (1, 20479)}),
     ("cpu:16  cpu:16  core:16 core:16 core:16 core:16 core:16 core:16", KEEP, sample, {"dtype": F16, "channels": 1, "size": (1, 20480)}),
     ("cpu:32  core:32 core:32 core:32 core:32 core:32 core:32 core:32", KEEP, sample, {"channels": 32, "size": (64, 64)}),
@@ -39,24 +45,39 @@ FORWARD = [
     ("cpu:32  core:32 core:16 core:16 core:16 core:16 core:16 core:16", FORCE, sample, {}),
     ("core:16 core:32 core:16 core:16 core:16 core:16 core:16 core:16", FORCE, sample, {"channels": 32}),
     ("none:32 none:32 core:16 core:16 core:16 core:16 none:32 none:32", FORCE, sample, {"interpolation_mode": "bicubic"}),
-    ("none:bf none:bf core:bf core:bf core:bf core:bf none:bf none:bf", FORCE, sample, {"dtype": BF16}),
+    ("none:bf none:bf core:16 core:16 core:16 core:16 core:16 core:16", FORCE, sample, {"dtype": BF16}),
     ("cpu:32  core:32 core:32 core:32 core:32 core:32 core:16 core:16", MIX, sample, {"channels": 32}),
-    ("none:32 none:32 core:32 core:32 none:32 none:32 core:32 core:32", KEEP, group, {}),
-    ("none:16 none:16 core:16 core:16 none:16 none:16 core:16 core:16", KEEP, group, {"dtype": F16, "index_dtype": "int16"}),
+    ("cpu:32  core:32 core:32 core:32 core:32 core:32 none:32 none:32", KEEP, sample, {"channels": 32, "size": (64, 64), "scheduler_mode": 0}),
+    ("none:32 none:32 core:32 core:32 core:32 none:32 core:32 core:32", KEEP, group, {}),
+    ("none:16 none:16 core:16 core:16 core:16 none:16 core:16 core:16", KEEP, group, {"dtype": F16, "index_dtype": "int16"}),
     ("none:bf " * 8, KEEP, group, {"dtype": BF16}),
-    ("none:32 none:32 core:16 core:16 none:32 none:32 core:16 core:16", MIX, group, {}),
-    ("none:32 none:32 none:32 none:32 core:32 none:32 none:32 none:32", FORCE, glimpse, {}),
+    ("none:32 none:32 core:16 core:16 core:16 none:32 core:16 core:16", MIX, group, {}),
+    ("none:32 none:32 core:32 core:32 core:32 none:32 none:32 none:32", FORCE, glimpse, {}),
     ("none:16 " * 8, KEEP, glimpse, {"dtype": F16}),
-    ("none:32 " * 8, KEEP, glimpse, {"noise": "uniform"}),
-    ("none:32 " * 8, KEEP, glimpse, {"size": (0, 2)}),
-    ("none:32 none:32 none:32 none:32 core:32 none:32 none:32 none:32", KEEP, outer, {}),
+    ("none:32 none:32 ?:32    ?:32    none:32 none:32 none:32 none:32", KEEP, glimpse, {"noise": "uniform", "uniform_noise": True}),
+    ("none:32 none:32 ?:32    ?:32    none:32 none:32 none:32 none:32", KEEP, glimpse, {"uniform_noise": True}),
+    ("none:32 none:32 ?:32    ?:32    none:32 none:32 none:32 none:32", KEEP, glimpse, {"size": (0, 2)}),
+    ("none:32 none:32 core:32 core:32 core:32 none:32 none:32 none:32", KEEP, outer, {}),
     ("none:bf none:bf none:bf none:bf core:bf none:bf none:bf none:bf", KEEP, outer, {"dtype": BF16}),
-    ("none:32 none:32 none:32 none:32 core:16 none:32 none:32 none:32", MIX, outer, {}),
+    ("none:32 none:32 core:32 core:32 core:16 none:32 none:32 none:32", MIX, outer, {}),
+    ("none:bf none:bf none:bf none:bf core:16 none:bf none:bf none:bf", MIX, outer, {"dtype": BF16}),
     ("none:32 none:32 none:32 none:32 core:32 none:32 none:32 none:32", KEEP, drop, {"rank": 8}),
     ("none:32 none:32 none:32 none:32 core:16 none:32 none:32 none:32", MIX, drop, {}),
     ("none:32 " * 8, FORCE, drop, {"rank": 9}),
     ("none:32 " * 8, KEEP, drop, {"noise_shape": (1, 2)}),
     ("none:64 " * 8, KEEP, drop, {"dtype": F64}),
+    ("none:32 core:32 core:32 core:32 core:16 none:32 none:32 none:32", MIX, calls.mask, {}),
+    ("none:bf none:bf core:bf core:bf core:bf none:bf none:bf none:bf", KEEP, calls.mask, {"dtype": BF16}),
+    ("?:32    core:32 core:32 core:32 core:16 ?:32    ?:32    ?:32   ", FORCE, calls.attend, {}),
+    ("?:bf    none:bf none:bf none:bf core:bf ?:bf    ?:bf    ?:bf   ", KEEP, calls.attend, {"dtype": BF16}),
+    ("?:32    core:16 core:16 core:16 ?:32    ?:32    ?:32    ?:32   ", FORCE, calls.pool, {}),
+    ("?:32    core:16 ?:32    ?:32    ?:32    ?:32    ?:32    ?:32   ", FORCE, calls.suppress, {"count": 700}),
+    ("?:32    none:32 ?:32    ?:32    ?:32    ?:32    ?:32    ?:32   ", KEEP, calls.suppress, {"count": 701}),
+    ("?:32    ?:32    core:16 core:16 ?:32    ?:32    ?:32    ?:32   ", MIX, calls.deform, {}),
+    ("?:32    ?:32    core:16 core:16 ?:32    ?:32    core:16 core:16", MIX, calls.ball, {}),
+    ("?:32    ?:32    core:32 core:32 core:16 ?:32    ?:32    ?:32   ", MIX, calls.interpolate, {}),
+    ("?:32    ?:32    none:32 none:32 none:32 ?:32    ?:32    ?:32   ", KEEP, calls.interpolate, {"count": 4}),
+    ("?:32 " * 8, FORCE, calls.nearest, {}),
 ]  # fmt: skip
 BACKWARD = [
     ("none:32 none:32 core:32 core:32 core:32 none:32 none:32 none:32", KEEP, sample, {"channels": 2048}),
@@ -66,6 +87,7 @@ BACKWARD = [
     ("none:32 " * 8, KEEP, group, {}),
     ("none:32 " * 8, KEEP, glimpse, {}),
     ("none:32 none:32 none:32 none:32 core:32 none:32 none:32 none:32", KEEP, drop, {}),
+    ("?:32 " * 8, KEEP, calls.pool, {}),
 ]  # fmt: skip
 ROWS = [("forward", *row) for row in FORWARD] + [("backward", *row) for row in BACKWARD]
 every_row = pytest.mark.parametrize(
@@ -73,6 +95,10 @@ every_row = pytest.mark.parametrize(
     ROWS,
     ids=lambda v: getattr(v, "__name__", None),
 )
+
+
+def misses(cell):
+    return cell.startswith(("cpu", "none"))
 
 
 def traceable(direction, build, options):
@@ -110,12 +136,12 @@ def test_the_route_takes_effect(direction, cells, mode, build, options):
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always")
-            calls = custom_calls(function, *arguments)
+            names = custom_calls(function, *arguments)
             text = jax.jit(function).lower(*arguments).as_text()
         is_backward = direction == "backward"
-        native = [name for name in calls if ("grad" in name or "apply" in name) == is_backward]
+        native = [n for n in names if not is_backward or "grad" in n or "apply" in n]
         warned = [w for w in caught if str(w.message).startswith("the gradient") == is_backward]
-        assert (len(native), len(warned)) == ((1, 0) if cell.startswith("core") else (0, 1)), chip
+        assert (len(native), len(warned)) == ((0, 1) if misses(cell) else (1, 0)), chip
         assert ("f16>" in text.replace("bf16", "")) == (
             cell.endswith("16") or options.get("dtype") == F16
         )
@@ -137,8 +163,8 @@ def test_each_suggestion_reaches_the_ai_core(monkeypatch, direction, cells, mode
     for chip, cell in zip(CHIPS, cells.split(), strict=True):
         _routing.way_out.cache_clear()
         (record,) = explained(direction, mode, build, options, chip)
-        assert bool(record.suggestion) != cell.startswith("core")
-        if cell.startswith("core"):
+        assert bool(record.suggestion) == misses(cell)
+        if not misses(cell):
             continue
         changed, chips = dict(options), [chip]
         for field, value, advice in found[-1]:
@@ -158,13 +184,9 @@ def test_each_suggestion_reaches_the_ai_core(monkeypatch, direction, cells, mode
         (sample(channel_last=True), "ascend910b", "transposes x", False),
         (sample(), "ascend950", "transposes x", False),
         (sample(interpolation_mode="nearest"), "ascend950", "transposes x", True),
-        (sample(channels=1, size=(1, 20480)), "kirinx90", "round to float16", True),
-        (sample(channels=1, size=(1, 20481)), "kirinx90", "round to float16", False),
-        (outer(), "ascend910_93", "aclnnGer", True),
-        (outer(BF16), "ascend910_93", "aclnnGer", False),
-        (outer(), "ascend310p", "aclnnGer", False),
-        (glimpse(), "ascend950", "uniform_noise=False", True),
-        (glimpse(uniform_noise=False), "ascend950", "uniform_noise=False", False),
+        (sample(channels=1, size=(1, 20480)), "kirinx90", "in float32 only", True),
+        (sample(channels=1, size=(1, 20481)), "kirinx90", "in float32 only", False),
+        (glimpse(uniform_noise=True), "ascend950", "refuses uniform_noise=True", True),
         (group(index_dtype="int16"), "ascend910b", "cast to int32", True),
         (group(), "ascend910b", "cast to int32", False),
     ],

@@ -47,6 +47,21 @@ def glimpse(x, offsets, lowering):
     return jax_cann.extract_glimpse_v2(x, (3, 2), offsets, noise="zero", lowering=lowering)
 
 
+def attention(value, locations, weights, lowering):
+    return jax_cann.multi_scale_deformable_attn(
+        value, [(2, 3), (1, 2)], locations, weights, lowering=lowering
+    )
+
+
+def interpolate(features, weights, *integers, lowering):
+    return jax_cann.stack_interpolate_points(features, *integers, weights, lowering=lowering)
+
+
+def boxes(seed, count):
+    corners = uniform(seed, (count, 4), 2) + np.float32([1, 1, 4, 4])
+    return np.c_[integers(seed, -1, 2, count), corners].astype(np.float32)
+
+
 ROWS = [
     Row(
         "grid_sample",
@@ -84,6 +99,39 @@ ROWS = [
         batched=(0, 1),
     ),
     Row("ger", jax_cann.ger, lambda s, n: (normal(s, n), normal(s + 1, 5)), moving=2, linear=2),
+    Row(
+        "attention",
+        attention,
+        lambda s, n: (
+            normal(s, (n, 8, 2, 3)),
+            uniform(s + 1, (n, 2, 2, 2, 1, 2), 0.6) + 0.5,
+            uniform(s + 2, (n, 2, 2, 2, 1)),
+        ),
+        moving=3,
+        batched=(0, 1, 2),
+    ),
+    Row(
+        "roi_align",
+        lambda x, boxes, lowering: jax_cann.roi_align(x, boxes, (2, 1), lowering=lowering),
+        lambda s, n: (normal(s, (2, 3, 4, 5)), boxes(s + 1, n)),
+        batched=(1,),
+        shards_freely=False,
+    ),
+    Row(
+        "stack_interpolate_points",
+        interpolate,
+        lambda s, n: (
+            normal(s, (8, 3)),
+            uniform(s + 4, (n, 3)),
+            integers(s + 1, 2, 5, 2),
+            integers(s + 2, -1, 4, (n, 3)),
+            integers(s + 3, 0, min(n // 2, 2) + 1, 2),
+        ),
+        moving=2,
+        linear=2,
+        batched=(1, 3),
+        shards_freely=False,
+    ),
 ]
 every_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 

@@ -12,7 +12,7 @@ import jax_cann
 from tests.support import assert_close, assert_same_bits, normal, uniform
 from tests.transformations.table import ROWS, every_row, squared
 
-GRID_SAMPLE, GROUP, DROPOUT, _, GER = ROWS
+GRID_SAMPLE, GROUP, DROPOUT, _, GER, *_ = ROWS
 KINDS = ["automatic", "explicit", "shard_map"]
 
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "ops/ball_query/cells.h"
+#include "neighbours/cells.h"
 #include "ops/ball_query/params.h"
 
 namespace jax_cann::JAX_CANN_ISA::ball_query {
@@ -66,13 +66,13 @@ class Ball {
   int64_t count_ = 0;
 };
 
-void query_cloud(const float* xyz, int64_t count, const float* centres, Range rows, float radius,
-                 int64_t samples, int32_t* indices) {
-  if (!(radius > 0)) count = 0;
+void query_cloud(const Search::Part& part, float radius, int64_t samples, int32_t* indices) {
+  const float* const xyz = part.xyz;
+  const int64_t count = radius > 0 ? part.points : 0;
   std::optional<CloudCells> cells;
-  if (count > 0 && rows.size() >= kCentresThatRepayCells) cells.emplace(xyz, count, radius);
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const float* centre = centres + 3 * row;
+  if (count > 0 && part.rows >= kCentresThatRepayCells) cells.emplace(xyz, count, radius);
+  for (int64_t row = 0; row < part.rows; ++row) {
+    const float* centre = part.centres + 3 * row;
     Ball ball(centre, radius, indices + row * samples, samples);
     if (is_finite_point(centre)) {
       int64_t scanned = count;
@@ -95,22 +95,10 @@ void query_cloud(const float* xyz, int64_t count, const float* centres, Range ro
 }  // namespace
 
 void ball_query(const BallQuery& params, const Workers& workers) {
-  const int64_t rows = params.rows.total, all_rows = params.xyz_batch.entries() * rows;
-  const double cycles =
-      all_rows * (200 + 0.1 * params.points.total / most(params.points.clouds, 1));
-  // Each piece sorts the clouds that it meets, so there are only as many as threads.
-  const int64_t pieces = workers.threads_for(cycles), piece_rows = ceil_div(all_rows, pieces);
-  workers.for_each(pieces, cycles / pieces, [&](int64_t piece) {
-    const Range own = Range{0, all_rows}.from(piece * piece_rows, piece_rows);
-    for_each_run_of(own, rows, [&](int64_t entry, Range wanted) {
-      const float* xyz = params.xyz + 3 * params.xyz_batch.slice_of(entry) * params.points.total;
-      const float* centres = params.centres + 3 * params.centres_batch.slice_of(entry) * rows;
-      const float radius = params.radius[params.radius_batch.slice_of(entry)];
-      for_each_cloud(params.points, params.rows, entry, wanted, [&](Range points, Range own_rows) {
-        query_cloud(xyz + 3 * points.begin, points.size(), centres, own_rows, radius,
-                    params.samples, params.indices + entry * rows * params.samples);
-      });
-    });
+  const double cycles = 200 + 0.1 * params.points.total / most(params.points.clouds, 1);
+  params.for_each_part(workers, cycles, [&](const Search::Part& part) {
+    query_cloud(part, params.radius[params.radius_batch.slice_of(part.entry)], params.samples,
+                params.indices + part.first_result);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "base/batch.h"
 #include "base/dtype.h"
 #include "base/workers.h"
+#include "geometry/axis.h"
 #include "ops/grid_sample/plan.h"
 #include "ops/grid_sample/tuning.h"
 #include "simd/dispatch.h"
@@ -12,7 +13,6 @@
 namespace jax_cann {
 
 enum class Interpolation { kNearest, kLinear, kCubic };
-enum class Padding { kZeros, kBorder, kReflection, kWrap };
 
 // One call of any of the three kernels. Each reads some of the arrays and writes one.
 struct GridSample {
@@ -61,6 +61,20 @@ constexpr int kCellMargin = 2;
 inline int64_t cell_floats(const GridSample& params) {
   const int64_t width = params.sizes[0], height = params.sizes[1];
   return 2 * ((width + kCellMargin) * (height + kCellMargin + 1) + kCellMargin);
+}
+
+// Calls `body(Stencil<axes, taps along each>{})`.
+template <template <int, int> class Stencil, class Body>
+void with_stencil(const GridSample& params, Body&& body) {
+  const bool flat = params.axes == 2;
+  switch (params.interpolation) {
+    case Interpolation::kNearest:
+      return flat ? body(Stencil<2, 1>{}) : body(Stencil<3, 1>{});
+    case Interpolation::kLinear:
+      return flat ? body(Stencil<2, 2>{}) : body(Stencil<3, 2>{});
+    case Interpolation::kCubic:
+      return flat ? body(Stencil<2, 4>{}) : body(Stencil<3, 4>{});
+  }
 }
 
 JAX_CANN_KERNEL(grid_sample, grid_sample_forward, GridSample)

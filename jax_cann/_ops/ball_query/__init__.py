@@ -9,18 +9,20 @@ from jax.typing import ArrayLike
 
 from jax_cann._base import checks
 from jax_cann._core import clouds, coordinates
-from jax_cann._core.select import Choice, select_unrouted
+from jax_cann._core.select import Choice, select
 from jax_cann._ops.ball_query import primitives
 from jax_cann.targets import Target
+from jax_cann.targets._rules import Call
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4), inline=True)
 def _ball_query(
     reals: list[jax.Array], counts: list[jax.Array], nsample: int, dtype: str, choice: Choice
 ) -> jax.Array:
-    xyz, centres, radius = (lax.stop_gradient(values).astype(dtype) for values in reals)
+    *points, radius = map(lax.stop_gradient, reals)
+    xyz, centres = (choice.as_given_to_chip(each, dtype) for each in points)
     point_counts, row_counts = map(clouds.saturated, counts)
-    operands = xyz, point_counts, centres, row_counts, radius.reshape(())
+    operands = xyz, point_counts, centres, row_counts, radius.astype(dtype).reshape(())
     return primitives.query(*operands, spec=nsample, choice=choice, dtype=np.int32)[0]
 
 
@@ -48,7 +50,7 @@ def stack_ball_query(
         radius: one number, which may be traced. A negative one matches nothing.
         nsample: a static integer.
         lowering: "auto", "jax" or "native". None takes the context's.
-        target: changes nothing, since the chips' profiles do not know this function.
+        target: a chip to behave as. None takes the context's.
 
     Returns:
         (M, nsample) int32 indices within each cloud, as `stack_group_points` takes them. They
@@ -59,23 +61,16 @@ def stack_ball_query(
     >>> jax_cann.stack_ball_query(xyz, [4], [[2.5, 0, 0], [9, 0, 0]], [2], 1.0, 3).tolist()
     [[2, 3, 2], [-1, -1, -1]]
     """
-    points, centres = clouds.checked_points("xyz", xyz), clouds.checked_points("centers", centers)
-    counts = clouds.checked_counts(
-        xyz=(points, xyz_batch_cnt), centers=(centres, centers_batch_cnt)
-    )
-    reach = checks.reals("radius", radius)
-    if reach.size != 1:
-        raise ValueError(
-            f"radius must be one number, got shape {reach.shape}: use jax.vmap for several"
-        )
-    dtype = coordinates.search_dtype(points, centres)
+    stacks, counts = clouds.checked_search(xyz, xyz_batch_cnt, centers, centers_batch_cnt)
+    reach = checks.one_number("radius", radius)
+    dtype = coordinates.search_dtype(*stacks.values())
     return _ball_query(
         [
-            *coordinates.for_search({"xyz": points, "centers": centres}, counts, reach),
+            *coordinates.for_search(stacks, counts, reach),
             checks.float32_before_jit(reach) if dtype == "float32" else reach,
         ],
         list(map(clouds.before_jit, counts)),
         checks.count("nsample", nsample),
         dtype,
-        select_unrouted("stack_ball_query", dtype, lowering, target),
+        select(Call("stack_ball_query", "stack_ball_query", dtype), lowering, target),
     )

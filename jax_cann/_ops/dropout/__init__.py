@@ -38,7 +38,7 @@ def _prepare(
     checks.at_most("the number of elements in one dropout mask", math.prod(shape), _MOST_ELEMENTS)
     call = Call(
         op,
-        "drop_out_v3",
+        op if op == "dropout_do_mask" else "drop_out_v3",
         checks.dtype_name(x),
         rank=x.ndim,
         has_noise_shape=noise_shape is not None,

@@ -9,16 +9,17 @@ from jax.typing import ArrayLike
 
 from jax_cann._base import checks
 from jax_cann._core import clouds, coordinates
-from jax_cann._core.select import Choice, select_unrouted
+from jax_cann._core.select import Choice, select
 from jax_cann._ops.furthest_points import primitives
 from jax_cann.targets import Target
+from jax_cann.targets._rules import Call
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3, 4), inline=True)
 def _furthest_points(
     xyz: jax.Array, counts: jax.Array, npoint: int, dtype: str, choice: Choice
 ) -> jax.Array:
-    operands = lax.stop_gradient(xyz).astype(dtype), clouds.saturated(counts)
+    operands = choice.as_given_to_chip(lax.stop_gradient(xyz), dtype), clouds.saturated(counts)
     return primitives.sample(*operands, spec=npoint, choice=choice, dtype=np.int32)[0]
 
 
@@ -41,7 +42,7 @@ def stack_furthest_point_sample(
         xyz_batch_cnt: (B,), the points in each cloud. They may add up to less than N.
         npoint: a static integer.
         lowering: "auto", "jax" or "native". None takes the context's.
-        target: changes nothing, since the chips' profiles do not know this function.
+        target: a chip to behave as. None takes the context's.
 
     Returns:
         (B, npoint) int32 indices within each cloud, and -1 once a cloud is used up.
@@ -53,11 +54,11 @@ def stack_furthest_point_sample(
     """
     points = clouds.checked_points("xyz", xyz)
     (counts,) = clouds.checked_counts(xyz=(points, xyz_batch_cnt))
-    dtype = coordinates.search_dtype(points)
+    name, dtype = "stack_furthest_point_sample", coordinates.search_dtype(points)
     return _furthest_points(
         coordinates.for_search({"xyz": points}, [counts])[0],
         clouds.before_jit(counts),
         checks.count("npoint", npoint),
         dtype,
-        select_unrouted("stack_furthest_point_sample", dtype, lowering, target),
+        select(Call(name, name, dtype), lowering, target),
     )

@@ -1,7 +1,7 @@
 """From grid coordinates to the taps along one axis, in pure JAX.
 
-The pixel arithmetic is that of cpp/ops/grid_sample/position.h, step for step, so both lowerings
-pick the same taps.
+The pixel arithmetic is that of cpp/ops/grid_sample/geometry/position.h, step for step, so both
+lowerings pick the same taps.
 """
 
 import dataclasses
@@ -60,11 +60,16 @@ def _reflect(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     return jnp.where(pixel > low + span, 2 * (low + span) - pixel, pixel)
 
 
+def within_reach(pixel: jax.Array) -> jax.Array:
+    """Under zeros padding. A position that no int32 holds, or NaN, goes just outside."""
+    return jnp.where(abs(pixel) <= _LARGEST_INDEX, pixel, _OUTSIDE)
+
+
 def position(coordinate: jax.Array, size: int, spec: Spec) -> jax.Array:
     """The pixel that a coordinate stands for. It fits an int32, with room for the taps."""
     pixel, last = _to_pixel(coordinate, size, spec), _last_pixel(size)
     if spec.padding_mode == "zeros":
-        return jnp.where(abs(pixel) <= _LARGEST_INDEX, pixel, _OUTSIDE)
+        return within_reach(pixel)
     finite = jnp.isfinite(_scaled(coordinate, size, spec))
     if spec.padding_mode == "wrap":
         pixel = jnp.where(finite, pixel, 0)
@@ -110,7 +115,7 @@ def _reflect_tap(index: jax.Array, size: int, spec: Spec) -> jax.Array:
     return off_first(size - 1 - off_first(size - 1 - off_first(index)))
 
 
-def taps(pixel: jax.Array, size: int, spec: Spec) -> list[Tap]:
+def taps(pixel: jax.Array, size: Any, spec: Spec) -> list[Tap]:
     steps, padding = _STEPS[spec.interpolation_mode], spec.padding_mode
     whole = (jnp.round(pixel) if len(steps) == 1 else jnp.floor(pixel)).astype(np.int32)
     always = jnp.ones_like(whole, bool)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jax_cann._base import checks
-from jax_cann._core.operation import accumulator_dtype, widen
+from jax_cann._core.operation import accumulator_dtype, call_dtype, widen
 from jax_cann._core.rounding import rounded_to
 from jax_cann._core.select import Choice, cast, select, select_unrouted
 from jax_cann._ops.grid_sample import locate, primitives
@@ -46,7 +46,7 @@ def choose(
     call = Call(
         op,
         "grid_sample",
-        checks.name_of(x if x == grid else accumulator_dtype(x, grid)),
+        call_dtype(x, grid),
         axes=len(spec.sizes),
         pixels=math.prod(spec.sizes),
         interpolation_mode=spec.interpolation_mode,

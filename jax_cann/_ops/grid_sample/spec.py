@@ -16,3 +16,7 @@ class Spec:
     normalized: bool  # else the grid is in pixels
     # Whether `vmap` over a one-channel x makes its axis the channels.
     folds_vmap: bool = False
+
+
+# For the operators that build on bilinear sampling with zeros padding. It lacks their sizes.
+BILINEAR_IN_PIXELS = Spec((), "bilinear", "zeros", False, False, False, normalized=False)

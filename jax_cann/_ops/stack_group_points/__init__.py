@@ -56,15 +56,7 @@ def stack_group_points(
     [[[2.0, 1.0]], [[3.0, 0.0]]]
     """
     points = checks.data("features", features)
-    checks.rank("features", points, "N, C")
-    places = checks.integers("indices", indices)
-    checks.rank("indices", places, "M, S")
-    point_counts, row_counts = clouds.checked_counts(
-        features=(points, features_batch_cnt), indices=(places, indices_batch_cnt)
-    )
-    integers = [point_counts, places, row_counts]
-    checks.at_most("the number of points in features", points.shape[0], clouds.LARGEST)
-    checks.at_most("the number of rows in indices", places.shape[0], clouds.LARGEST)
+    integers = clouds.checked_indexing(points, features_batch_cnt, indices, indices_batch_cnt)
     call = Call(
         "stack_group_points",
         "stack_group_points",

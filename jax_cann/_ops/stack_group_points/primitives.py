@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jax_cann._core import clouds, derivatives
-from jax_cann._core.implementations import CudaCall, CustomCall
+from jax_cann._core.implementations import CudaCall, CustomCall, in_one_dtype
 from jax_cann._core.operation import Operation, widen
 from jax_cann._core.signature import Shape, Signature, over_batch
 
@@ -17,12 +17,11 @@ def _group(
     (points, channels), (rows, samples) = features.shape, indices.shape
     if 0 in (points, point_counts.shape[0]):
         return jnp.broadcast_to(features[:0].sum(0)[None, :, None], (rows, channels, samples))
-    start, size = clouds.points_of_rows(point_counts, points, row_counts, rows)
-    valid = (indices >= 0) & (indices < size)
-    taken = features.at[jnp.where(valid, start + indices, 0)].get(
+    stacked = clouds.stacked_indices(points, point_counts, indices, row_counts)
+    taken = features.at[jnp.maximum(stacked, 0)].get(
         mode="promise_in_bounds", wrap_negative_indices=False
     )
-    return jnp.where(valid[..., None], taken, jnp.zeros((), taken.dtype)).swapaxes(1, 2)
+    return jnp.where(stacked[..., None] >= 0, taken, jnp.zeros((), taken.dtype)).swapaxes(1, 2)
 
 
 def _forward(features: jax.Array, *integers: jax.Array, **_: Any) -> list[jax.Array]:
@@ -39,8 +38,8 @@ forward = Operation(
     signature=lambda _: Signature(("nc", "b", "ms", "b"), ("mcs",), splittable="cs"),
     portable=_forward,
     implementations={
-        "cpu": [CustomCall("jax_cann_stack_group_points_v1")],
-        "cuda": [CudaCall("jax_cann_stack_group_points_v1")],
+        "cpu": [CustomCall("jax_cann_stack_group_points_v1", rearranged=in_one_dtype)],
+        "cuda": [CudaCall("jax_cann_stack_group_points_v1", rearranged=in_one_dtype)],
     },
 )
 grad = Operation(

@@ -5,6 +5,7 @@ from jax_cann.onnx._rules import (  # noqa: F401
     clouds,
     control,
     convolution,
+    detection,
     elementwise,
     equinox,
     factorizations,

@@ -12,6 +12,7 @@ from jax import lax
 from jax_cann._core.signature import over_batch
 from jax_cann.onnx._convert import Graph, rule
 from jax_cann.onnx._graph.tensor import Tensor
+from jax_cann.onnx._rules.ordering import padded_top_k
 
 
 def _rows(x: jax.Array, index: jax.Array) -> jax.Array:
@@ -32,34 +33,53 @@ def _spans_of_rows(point_counts: jax.Array, points: Any, row_counts: jax.Array, 
     return [_rows(bound, cloud)[:, None] for bound in _spans(point_counts, points)]
 
 
-def _group(
-    _: Any, features: jax.Array, point_counts: jax.Array, indices: jax.Array, row_counts: jax.Array
-) -> jax.Array:
+def _taken(
+    features: jax.Array, point_counts: jax.Array, indices: jax.Array, row_counts: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """As (M, S, C), with zeros outside the cloud, and whether each index is inside."""
     points = features.shape[0]
     start, end = _spans_of_rows(point_counts, points, row_counts, indices.shape[0])
-    row = jnp.where((indices >= 0) & (indices < end - start), start + indices, points)
-    return _rows(jnp.pad(features, ((0, 1), (0, 0))), row).swapaxes(1, 2)
+    is_inside = (indices >= 0) & (indices < end - start)
+    row = jnp.where(is_inside, start + indices, points)
+    return _rows(jnp.pad(features, ((0, 1), (0, 0))), row), is_inside
 
 
-def _query(
-    nsample: int,
-    xyz: jax.Array,
-    point_counts: jax.Array,
-    centres: jax.Array,
-    row_counts: jax.Array,
-    radius: jax.Array,
-) -> jax.Array:
-    points = xyz.shape[0]
-    start, end = _spans_of_rows(point_counts, points, row_counts, centres.shape[0])
+def _group(_: Any, *operands: jax.Array) -> jax.Array:
+    return _taken(*operands)[0].swapaxes(1, 2)
+
+
+def _interpolate(_: Any, *operands: jax.Array) -> jax.Array:
+    taken, is_inside = _taken(*operands[:4])
+    weights = jnp.where(is_inside, operands[4], 0)
+    return (taken.astype(weights.dtype) * weights[..., None]).sum(1).astype(taken.dtype)
+
+
+def _distances(
+    xyz: jax.Array, point_counts: jax.Array, centres: jax.Array, row_counts: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """Squared, from each centre to all points. With whether each is of its cloud, and its start."""
+    start, end = _spans_of_rows(point_counts, xyz.shape[0], row_counts, centres.shape[0])
     dx, dy, dz = (xyz[:, axis] - centres[:, axis, None] for axis in range(3))
-    index = lax.iota(np.int32, points)
-    is_near = dx * dx + dy * dy + dz * dz < jnp.where(radius > 0, radius * radius, 0)
+    index = lax.iota(np.int32, xyz.shape[0])
+    return dx * dx + dy * dy + dz * dz, (index >= start) & (index < end), start
+
+
+def _query(nsample: int, *operands: jax.Array) -> jax.Array:
+    (squared, is_own, start), radius = _distances(*operands[:4]), operands[4]
+    points = squared.shape[1]
+    is_near = is_own & (squared < jnp.where(radius > 0, radius * radius, 0))
     # The first points in a ball get the highest ranks, and the others 0.
-    ranks = jnp.where(is_near & (index >= start) & (index < end), points - index, 0)
-    missing = max(nsample - points, 0) if isinstance(points, int) else nsample
-    best = lax.top_k(jnp.pad(ranks, ((0, 0), (0, missing))), nsample)[0]
+    ranks = jnp.where(is_near, points - lax.iota(np.int32, points), 0)
+    best = padded_top_k(ranks, nsample, 0)[0]
     best = jnp.where(best > 0, best, best[:, :1])
     return jnp.where(best > 0, points - best - start, -1)
+
+
+def _nearest(k: int, *operands: jax.Array) -> list[jax.Array]:
+    squared, is_own, start = _distances(*operands)
+    nearness = jnp.where(is_own & (squared < np.inf), -squared, -np.inf)
+    best, indices = padded_top_k(nearness, k, -np.inf)
+    return [jnp.sqrt(-best), jnp.where(best > -np.inf, indices - start, -1)]
 
 
 def _furthest(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
@@ -82,12 +102,13 @@ def _furthest(npoint: int, xyz: jax.Array, counts: jax.Array) -> jax.Array:
     return jnp.where(is_real, picks - start, -1)
 
 
-def _register(name: str, of_entry: Callable[..., jax.Array], if_empty: int) -> None:
+def _register(name: str, of_entry: Callable[..., Any], *if_empty: float) -> None:
     @rule(f"cann_stack_{name}")
-    def convert(graph: Graph, *operands: Tensor, spec: Any, **_: Any) -> Tensor | list[Tensor]:
-        wanted, (points, counts) = graph.wanted[0], operands[:2]
+    def convert(graph: Graph, *operands: Tensor, spec: Any, **_: Any) -> list[Tensor]:
+        points, counts = operands[:2]
         if points.is_empty or counts.is_empty:
-            return graph.full(if_empty, wanted.dtype, wanted.shape)
+            pairs = zip(if_empty, graph.wanted, strict=True)
+            return [graph.full(value, aval.dtype, aval.shape) for value, aval in pairs]
         # The operands are pairs of items and their counts.
         for items, own_counts in zip(operands[::2], operands[1::2], strict=False):
             graph.expect_below(own_counts, items.shape[-2] // counts.shape[-1] + 1)
@@ -95,6 +116,8 @@ def _register(name: str, of_entry: Callable[..., jax.Array], if_empty: int) -> N
         return graph.inline(functools.partial(over_batch, function, points.ndim - 2), *operands)
 
 
-_register("group_points", _group, if_empty=0)
-_register("ball_query", _query, if_empty=-1)
-_register("furthest_point_sample", _furthest, if_empty=-1)
+_register("group_points", _group, 0)
+_register("interpolate_points", _interpolate, 0)
+_register("knn", _nearest, np.inf, -1)
+_register("ball_query", _query, -1)
+_register("furthest_point_sample", _furthest, -1)

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jax_cann.onnx._convert import Graph, rule
 from jax_cann.onnx._graph import sizes
@@ -21,6 +24,13 @@ def _top(graph: Graph, x: Tensor, axis: int, count: Any, is_largest: bool) -> li
     values, indices = (graph.view(output, layout, x.resized(axis, count)) for output in outputs)
     # The cast also settles the dtype under ATC, whose TopK gives int32.
     return [graph.cast(values, x.dtype), graph.cast(indices, np.int32)]
+
+
+def padded_top_k(x: jax.Array, k: int, lowest: Any) -> Any:
+    """For other rules. The last axis may be shorter than k, or symbolic."""
+    missing = max(k - x.shape[-1], 0) if isinstance(x.shape[-1], int) else k
+    widths = [(0, 0)] * (x.ndim - 1) + [(0, missing)]
+    return lax.top_k(jnp.pad(x, widths, constant_values=lowest), k)
 
 
 @rule("top_k")

@@ -69,9 +69,15 @@ def _channels_first(x: Tensor, rank: int) -> Tensor:
     return x.transposed([*range(rank), x.ndim - 1, *range(rank, x.ndim - 1)])
 
 
-def _as_written(request: Request, spec: Spec, dtype: np.dtype) -> Request:
+def _as_written(request: Request, spec: Spec, x: Tensor) -> Request:
+    """Whichever function made the call, the node is a sampling of this x."""
     call = dataclasses.replace(
-        request.call, dtype=dtype.name, pixels=math.prod(spec.sizes), padding_mode=spec.padding_mode
+        request.call,
+        kernel="grid_sample",
+        dtype=x.dtype.name,
+        channels=x.shape[-len(spec.sizes) - 1],
+        pixels=math.prod(spec.sizes),
+        padding_mode=spec.padding_mode,
     )
     return dataclasses.replace(request, call=call)
 
@@ -116,7 +122,7 @@ def _grid_sample(
         padding_mode=spec.padding_mode,
         align_corners=int(spec.align_corners),
     )
-    y.producer().meta["request"] = choice.request and _as_written(choice.request, spec, x.dtype)
+    y.producer().meta["request"] = choice.request and _as_written(choice.request, spec, x)
     stored: list[Any] = [*own, "channel", *shared, *range(rank, rank + axes)]
     size_of = dict(enumerate((*batch, *points))) | {"channel": channels}
     result = graph.tensor(graph.reshaped(y, [size_of[label] for label in stored]))

@@ -11,26 +11,16 @@ constexpr int kWarpBits = 5;
 constexpr int kBallotsAtOnce = 4;
 
 struct Query {
-  CloudSizes points;
-  CloudSizes rows;
-  Divisor row_count;
+  Centres centres;
   int64_t samples;
-  const float* xyz;
-  Slices xyz_slices;
-  const float* centres;
-  Slices centre_slices;
   const float* radii;
   Slices radius_slices;
   int32_t* indices;
 
   JAX_CANN_DEVICE void operator()(int64_t number, const Team& warp) const {
-    const auto [entry, row] = row_count.split(number);
-    const Range cloud = CloudFinder(points, rows).points_of(entry, row);
-    const float* const own = xyz + 3 * (xyz_slices.of(entry) * points.total + cloud.begin);
-    const Xyz centre = read_xyz(centres, centre_slices.of(entry) * rows.total + row);
-    const float radius = read(radii + radius_slices.of(entry)), limit = radius * radius;
-    // Unsigned, since a step may pass 2^31.
-    const uint32_t size = radius > 0 ? static_cast<uint32_t>(cloud.size()) : 0;
+    const Centres::Centre centre = centres[number];
+    const float radius = read(radii + radius_slices.of(centre.entry)), limit = radius * radius;
+    const uint32_t size = radius > 0 ? centre.size : 0;
 
     int32_t* const found = indices + number * samples;
     int64_t count = 0;
@@ -43,8 +33,8 @@ struct Query {
         hits[i] = warp.ballot([&](int lane) {
           const uint32_t index = start + i * kWarpLanes + lane;
           // What is not finite is at no distance below the limit.
-          const Xyz point = read_xyz(own, index < size ? index : 0);
-          return (squared_distance(point, centre) < limit) & (index < size);
+          const Xyz point = read_xyz(centre.cloud, index < size ? index : 0);
+          return (squared_distance(point, centre.at) < limit) & (index < size);
         });
       }
       JAX_CANN_UNROLL_ALL
@@ -70,11 +60,8 @@ struct Query {
 }  // namespace
 
 void ball_query(const BallQuery& params, const Stream& stream) {
-  const Query query = {params.points,       params.rows,          Divisor(params.rows.total),
-                       params.samples,      params.xyz,           params.xyz_batch,
-                       params.centres,      params.centres_batch, params.radius,
-                       params.radius_batch, params.indices};
-  for_each_team(stream, query, params.xyz_batch.entries() * params.rows.total, kWarpBits);
+  const Query query = {params, params.samples, params.radius, params.radius_batch, params.indices};
+  for_each_team(stream, query, params.all_rows(), kWarpBits);
 }
 
 }  // namespace jax_cann::cuda

@@ -24,20 +24,6 @@ inline bool has_packs(const GridSample& params, int pack) {
          has_packs(params.y, params.channels, pack);
 }
 
-// Calls `body(stencil)`.
-template <class Body>
-void with_stencil(const GridSample& params, const Body& body) {
-  const bool is_flat = params.axes == 2;
-  switch (params.interpolation) {
-    case Interpolation::kNearest:
-      return is_flat ? body(Stencil<2, 1>{}) : body(Stencil<3, 1>{});
-    case Interpolation::kLinear:
-      return is_flat ? body(Stencil<2, 2>{}) : body(Stencil<3, 2>{});
-    case Interpolation::kCubic:
-      return is_flat ? body(Stencil<2, 4>{}) : body(Stencil<3, 4>{});
-  }
-}
-
 // For the kernels that read x: launches the one for its type and layout. Mixed types and the 64
 // taps of bicubic volumes are rare, and get one slower kernel for each stencil.
 template <template <class, class, int> class Kernel, class S>

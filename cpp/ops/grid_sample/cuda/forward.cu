@@ -40,8 +40,8 @@ struct Forward {
 }  // namespace
 
 void grid_sample_forward(const GridSample& params, const Stream& stream) {
-  with_stencil(params,
-               [&](auto stencil) { launch_on_x<Forward, decltype(stencil)>(params, stream); });
+  with_stencil<Stencil>(
+      params, [&](auto stencil) { launch_on_x<Forward, decltype(stencil)>(params, stream); });
 }
 
 }  // namespace jax_cann::cuda

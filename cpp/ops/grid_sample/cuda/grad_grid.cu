@@ -79,7 +79,7 @@ struct GradGrid {
 }  // namespace
 
 void grid_sample_grad_grid(const GridSample& params, const Stream& stream) {
-  with_stencil(params, [&](auto stencil) {
+  with_stencil<Stencil>(params, [&](auto stencil) {
     using S = decltype(stencil);
     if constexpr (S::kWidth > 1) launch_on_x<GradGrid, S>(params, stream);
   });

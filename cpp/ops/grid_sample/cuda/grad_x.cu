@@ -38,7 +38,7 @@ struct GradX {
 
 void grid_sample_grad_x(const GridSample& params, const Stream& stream) {
   start_sums(stream, params.x, params.x_batch.slices() * params.pixels * params.channels);
-  with_stencil(params, [&](auto stencil) {
+  with_stencil<Stencil>(params, [&](auto stencil) {
     using S = decltype(stencil);
     if constexpr (S::kTaps <= 16) {
       if (has_packs(params, 4) && has_vector_atomics()) return GradX<S, 4>::launch(params, stream);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "cuda/indices.h"
+#include "cuda/taps.h"
 #include "cuda/values.h"
-#include "ops/grid_sample/cuda/taps.h"
+#include "ops/grid_sample/geometry/axes.h"
 
 namespace jax_cann::cuda {
 

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 #include "ops/grid_sample/dispatch/choice.h"
-#include "ops/grid_sample/geometry/axis.h"
+#include "ops/grid_sample/geometry/axes.h"
 #include "ops/grid_sample/geometry/survey.h"
 
 namespace jax_cann::grid_sample {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/grid_sample/geometry/axis.h"
+#include "ops/grid_sample/geometry/axes.h"
 #include "simd/vector.h"
 
 namespace jax_cann::JAX_CANN_ISA::grid_sample {
@@ -75,7 +75,7 @@ JAX_CANN_INLINE Position reflect(const Axis& axis, Floats coordinate, Mask finit
 // Bicubic taps are padded one by one, so its position may lie outside the image.
 template <int kWidth>
 JAX_CANN_INLINE Position position_of(const Axis& axis, Floats coordinate) {
-  const Floats zero = {}, outside = splat(-4.0f), last = splat(axis.last);
+  const Floats zero = {}, outside = splat(kOutside), last = splat(axis.last);
   Floats pixel = to_pixel(axis, coordinate), rate = splat(axis.scale);
   if (axis.padding == Padding::kZeros) return {abs(pixel) <= kLargestIndex ? pixel : outside, rate};
 

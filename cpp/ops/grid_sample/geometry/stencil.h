@@ -31,19 +31,6 @@ constexpr int64_t kPlanesInOnlyPass =
 template <class S>
 constexpr bool kHasQuads = S::kTaps <= tuning::kMostSpecialTaps;
 
-template <class Body>
-void with_stencil(const GridSample& params, Body&& body) {
-  const bool flat = params.axes == 2;
-  switch (params.interpolation) {
-    case Interpolation::kNearest:
-      return flat ? body(Stencil<2, 1>{}) : body(Stencil<3, 1>{});
-    case Interpolation::kLinear:
-      return flat ? body(Stencil<2, 2>{}) : body(Stencil<3, 2>{});
-    case Interpolation::kCubic:
-      return flat ? body(Stencil<2, 4>{}) : body(Stencil<3, 4>{});
-  }
-}
-
 // How a group's taps lie in the image, from the dearest to fetch to the cheapest.
 enum class Pattern {
   kScattered,

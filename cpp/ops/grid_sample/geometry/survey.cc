@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/memory.h"
-#include "ops/grid_sample/geometry/axis.h"
+#include "ops/grid_sample/geometry/axes.h"
 #include "ops/grid_sample/tuning.h"
 
 namespace jax_cann::survey {

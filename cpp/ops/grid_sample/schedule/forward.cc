@@ -88,7 +88,7 @@ void grid_sample_forward(const GridSample& params, const Workers& workers) {
   if (params.plan.has(Path::kCells))
     return for_each_cell_tile(params, workers,
                               [&](const CellTile& tile) { tile_from_cells(params, tile); });
-  with_stencil(params, [&](auto stencil) {
+  with_stencil<Stencil>(params, [&](auto stencil) {
     using S = decltype(stencil);
     for_each_run<S>(params, Access::kWritesY, workers, sample_entry<S>);
   });

@@ -19,7 +19,7 @@ void fill_gradient(const GridSample& params, const Workers& workers) {
   if (params.plan.has(Path::kCells))
     return for_each_cell_tile(params, workers,
                               [&](const CellTile& tile) { gradient_from_cells(params, tile); });
-  with_stencil(params, [&](auto stencil) {
+  with_stencil<Stencil>(params, [&](auto stencil) {
     using S = decltype(stencil);
     if constexpr (S::kWidth > 1)
       for_each_run<S>(params, Access::kReadsY, workers, gradient_of_run<S>);

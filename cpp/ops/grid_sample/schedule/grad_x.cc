@@ -22,7 +22,7 @@ void grad_x(const GridSample& params, const Workers& workers) {
 
 void grid_sample_grad_x(const GridSample& params, const Workers& workers) {
   if (params.plan.has(Path::kCells)) return grad_x_from_cells(params, workers);
-  with_stencil(params, [&](auto stencil) { grad_x<decltype(stencil)>(params, workers); });
+  with_stencil<Stencil>(params, [&](auto stencil) { grad_x<decltype(stencil)>(params, workers); });
 }
 
 }  // namespace jax_cann::JAX_CANN_ISA::grid_sample

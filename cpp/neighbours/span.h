@@ -8,7 +8,7 @@
 
 #include "simd/vector.h"
 
-namespace jax_cann::JAX_CANN_ISA::ball_query {
+namespace jax_cann::JAX_CANN_ISA {
 
 class Span {
  public:
@@ -65,4 +65,4 @@ class Span {
   double lengths_[kMostPieces] = {};
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA::ball_query
+}  // namespace jax_cann::JAX_CANN_ISA

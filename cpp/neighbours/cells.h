@@ -5,14 +5,10 @@
 #include <cmath>
 
 #include "base/memory.h"
-#include "ops/ball_query/span.h"
+#include "neighbours/span.h"
 #include "simd/points.h"
 
-namespace jax_cann::JAX_CANN_ISA::ball_query {
-
-inline bool is_finite_point(const float* xyz) {
-  return std::isfinite(xyz[0]) && std::isfinite(xyz[1]) && std::isfinite(xyz[2]);
-}
+namespace jax_cann::JAX_CANN_ISA {
 
 class CloudCells {
  public:
@@ -58,13 +54,6 @@ class CloudCells {
   int32_t index_at(int64_t place) const { return indices()[place]; }
 
  private:
-  template <class Body>
-  static void for_each_finite(const float* xyz, int64_t count, Body body) {
-    for (int64_t index = 0; index < count; ++index, xyz += 3) {
-      if (is_finite_point(xyz)) body(index, xyz);
-    }
-  }
-
   void measure(const float* xyz, int64_t count, float radius) {
     float low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY};
     float samples[3][Span::kMostSamples];
@@ -116,4 +105,4 @@ class CloudCells {
   int64_t sizes_[3];
 };
 
-}  // namespace jax_cann::JAX_CANN_ISA::ball_query
+}  // namespace jax_cann::JAX_CANN_ISA

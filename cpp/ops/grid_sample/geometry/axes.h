@@ -1,4 +1,4 @@
-// One axis of the image, and how coordinates map onto it.
+// The axes of a call's image.
 #pragma once
 
 #include <cmath>
@@ -7,29 +7,8 @@
 
 namespace jax_cann {
 
-// The largest float that fits an int32.
-constexpr float kLargestIndex = 2147483520.0f;
-
 // Along an axis of boxes, a float must hold each pixel's position.
 constexpr int32_t kLargestBoxedSize = 1 << 24;
-
-struct Axis {
-  int32_t size;
-  int32_t stride;
-  // pixel = (coordinate + offset) * scale - shift
-  float offset;
-  float scale;
-  float shift;
-  // The last pixel, rounded up where a float cannot hold it.
-  float last;
-  // The same, or less, where a float cannot hold the pixels next to it.
-  float exact_last;
-  // Where the last pair of neighbours starts.
-  float last_pair;
-  Padding padding;
-  bool align_corners;
-  bool normalized;
-};
 
 // `gap` is how many unused pixels follow each line.
 inline Axis axis_of(const GridSample& params, int index, int32_t gap = 0) {

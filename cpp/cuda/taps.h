@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cuda/device.h"
-#include "ops/grid_sample/geometry/axis.h"
+#include "geometry/axis.h"
 
 namespace jax_cann::cuda {
 
@@ -40,7 +40,6 @@ JAX_CANN_DEVICE Position reflect(const Axis& axis, float coordinate) {
 // Bicubic taps are padded one by one, so its position may lie outside the image.
 template <int kWidth>
 JAX_CANN_DEVICE Position position_of(const Axis& axis, float coordinate) {
-  constexpr float kOutside = -4;
   Position at = {to_pixel(axis, coordinate), axis.scale};
   const bool fits = fabsf(at.pixel) <= kLargestIndex, is_finite = fabsf(at.pixel) < INFINITY;
   if (axis.padding == Padding::kZeros) return {fits ? at.pixel : kOutside, at.rate};
