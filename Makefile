@@ -15,6 +15,7 @@ demo: $(VENV)/.extra-demo $(VENV)/.built
 examples: $(VENV)/.extra-examples $(VENV)/.built
 	$(BIN)/python examples/registration.py
 	$(BIN)/python examples/spatial_transformer.py
+	$(BIN)/python examples/detector.py
 	$(BIN)/python examples/set_abstraction.py
 	$(BIN)/python examples/pretrained.py
 

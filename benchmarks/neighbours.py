@@ -78,7 +78,7 @@ def stack_knn(row: dict[str, Any]) -> Workload:
     if row.get("cloud") == "lidar":
         # Flat, crowded near the sensor, and with returns from thousands of times as far.
         clouds, centres = (
-            (points - 0.5) / points[..., 2:] ** 2 * np.float32([1, 1, 0.01])
+            (points - 0.5) / points[..., 2:] ** 2 * np.array([1, 1, 0.01], np.float32)
             for points in (clouds, centres)
         )
     counts, centre_counts = (np.full(batch, size, np.int32) for size in sizes)

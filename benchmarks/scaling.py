@@ -1,15 +1,17 @@
 """Call overhead, vmap, growth with size, and memory over many calls."""
 
 import functools
+import json
 import resource
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 import jax_cann
-from benchmarks import case, grids, timing
+from benchmarks import case, grids, rows, timing
 from benchmarks.case import Case, Contender
 from jax_cann._base.table import format_table
 
@@ -21,8 +23,8 @@ def _ratio(ours: Contender, baseline: Contender) -> str:
     return f"{seconds['ours'] / seconds['baseline']:.2f}x"
 
 
-def _warp(batch: int, channels: int, rows: int) -> tuple[Any, Any]:
-    grid = grids.make("smooth", batch, (128, 128), (rows, 128), False)
+def _warp(batch: int, channels: int, lines: int) -> tuple[Any, Any]:
+    grid = grids.make("smooth", batch, (128, 128), (lines, 128), False)
     return case.normal(0, (batch, channels, 128, 128), "float32"), grid
 
 
@@ -57,9 +59,9 @@ def _growth() -> Iterator[list[str]]:
         _ratio(mapped, case.in_jax(_sample, (x, grid))),
     ]
 
-    def with_gradients(batch: int, rows: int) -> Contender:
-        dy = case.normal(1, (batch, 3, rows, 128), "float32")
-        return case.in_jax(_sample, _warp(batch, 3, rows), dy, 2)
+    def with_gradients(batch: int, lines: int) -> Contender:
+        dy = case.normal(1, (batch, 3, lines, 128), "float32")
+        return case.in_jax(_sample, _warp(batch, 3, lines), dy, 2)
 
     small = with_gradients(4, 128)
     for what, large in (("batch", with_gradients(40, 128)), ("points", with_gradients(4, 1280))):
@@ -68,6 +70,34 @@ def _growth() -> Iterator[list[str]]:
             f"ten times the {what}: time, memory",
             "the call itself",
             f"{_ratio(large, small)}, {memory:.2f}x",
+        ]
+
+
+def _growth_of_rows() -> Iterator[list[str]]:
+    """Each operator's first row, with one size changed."""
+    workloads = json.loads(Path(__file__).with_name("workloads.json").read_bytes())
+    for operator, key, whole in (
+        ("multi_scale_deformable_attn", "queries", 100000),
+        ("roi_align", "boxes", 2000),
+        ("nms", "boxes", 60000),
+        ("stack_knn", "batch", 10),
+    ):
+        works = [
+            rows.OPERATORS[operator](workloads[operator][0] | {key: n})
+            for n in (whole, whole // 10)
+        ]
+        ratios = []
+        for lowering in ("native", "jax"):
+            large, small = (
+                case.in_jax(functools.partial(work.function, lowering=lowering), work.arguments)
+                for work in works
+            )
+            memory = (large.peak_bytes or 0) / (small.peak_bytes or 1)
+            ratios.append(f"{lowering} {_ratio(large, small)}, {memory:.2f}x")
+        yield [
+            f"{operator}, ten times the {key}: time, memory",
+            "the call itself",
+            "; ".join(ratios),
         ]
 
 
@@ -89,6 +119,7 @@ if __name__ == "__main__":
     jax.config.update("jax_platforms", "cpu")
     print(
         format_table(
-            ["what", "against", "ratio"], [_memory_over_many_calls(), *_tiny_calls(), *_growth()]
+            ["what", "against", "ratio"],
+            [_memory_over_many_calls(), *_tiny_calls(), *_growth(), *_growth_of_rows()],
         )
     )

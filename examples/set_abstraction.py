@@ -1,8 +1,9 @@
-"""Two chained PointNet++ layers on clouds of different sizes: `python examples/set_abstraction.py`.
+"""PointNet++ labels every point of clouds of different sizes: `python examples/set_abstraction.py`.
 
-The disparity of a stereo pair (Middlebury 2014, Scharstein et al.) gives a cloud for each of four
-parts of the scene. The network learns to name the part from a random subset, turned at random.
-The sizes change hands at every step without a recompilation, and one is smaller than `npoint`.
+The disparity of a stereo pair (Middlebury 2014, Scharstein et al.) gives points for four parts of
+the scene. Each cloud holds a random subset of every part, turned and placed at random, and the
+network learns to name the part of each point. The sizes change hands at every step without a
+recompilation, and one is smaller than `npoint`. The network is then run again in onnxruntime.
 """
 
 import argparse
@@ -12,6 +13,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import onnx
+import onnxruntime
 import optax
 from flax import nnx
 from matplotlib.figure import Figure
@@ -26,7 +29,8 @@ PARTS = {
     "floor": np.s_[440:500, 20:400],
     "shelves": np.s_[0:140, 520:740],
 }
-SIZES, NSAMPLE = (2000, 900, 400, 100), 16
+SIZES, NSAMPLE = (1600, 800, 400, 100), 16
+CORNERS = [[-2, -2, 0], [-2, 2, 0], [2, -2, 0], [2, 2, 0]]
 
 
 class Clouds(NamedTuple):
@@ -60,15 +64,34 @@ class SetAbstraction(nnx.Module):
         return Clouds(marked, jnp.where(is_real, pooled, 0), rows)
 
 
+class FeaturePropagation(nnx.Module):
+    def __init__(self, widths: tuple[int, int], rngs: nnx.Rngs) -> None:
+        self.mix = nnx.Linear(*widths, rngs=rngs)
+
+    def __call__(self, few: Clouds, many: Clouds) -> Clouds:
+        gaps, nearest = jax_cann.stack_knn(few.xyz, few.counts, many.xyz, many.counts, 3)
+        # Padding is infinitely far, and gets no weight.
+        weights = 1 / (gaps + 1e-3)
+        weights /= weights.sum(1, keepdims=True) + 1e-9
+        spread = jax_cann.stack_interpolate_points(
+            few.features, few.counts, nearest, many.counts, weights
+        )
+        return many._replace(features=self.mix(jnp.hstack([spread, many.features])))
+
+
 class Network(nnx.Module):
     def __init__(self, rngs: nnx.Rngs) -> None:
-        self.fine = SetAbstraction(128, 0.5, (0, 32), rngs)
-        self.coarse = SetAbstraction(32, 1.2, (32, 64), rngs)
-        self.decide = nnx.Linear(64, len(PARTS), rngs=rngs)
+        self.fine = SetAbstraction(128, 0.7, (0, 32), rngs)
+        self.coarse = SetAbstraction(32, 1.6, (32, 64), rngs)
+        self.to_fine = FeaturePropagation((64 + 32, 32), rngs)
+        self.to_points = FeaturePropagation((32, len(PARTS)), rngs)
 
-    def __call__(self, clouds: Clouds) -> jax.Array:
-        features = self.coarse(self.fine(clouds)).features
-        return self.decide(features.reshape(len(clouds.counts), self.coarse.npoint, -1).mean(1))
+    def __call__(self, xyz: jax.Array, counts: jax.Array) -> jax.Array:
+        """Each point's logits."""
+        points = Clouds(xyz, xyz[:, :0], counts)
+        fine = self.fine(points)
+        fine = self.to_fine(self.coarse(fine), fine)
+        return self.to_points(fine._replace(features=nnx.relu(fine.features)), points).features
 
 
 def scene() -> list[np.ndarray]:
@@ -82,64 +105,81 @@ def scene() -> list[np.ndarray]:
     return [(part - part.mean(0)) / np.sqrt(part.var(0).sum()) for part in parts]
 
 
-def draw(parts: list[np.ndarray], rng: np.random.Generator) -> Clouds:
-    """One cloud of each part, in order."""
-    counts, clouds = rng.permutation(SIZES), []
-    for part, count, angle in zip(
-        parts, counts, rng.uniform(0, 2 * np.pi, len(parts)), strict=True
-    ):
-        cos, sin = np.cos(angle), np.sin(angle)
-        clouds.append(rng.choice(part, count) @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-    return Clouds(
-        jnp.float32(np.concatenate(clouds)), jnp.zeros((sum(SIZES), 0)), jnp.int32(counts)
-    )
+def draw(parts: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Stacked clouds, their counts, and each point's part."""
+    counts, clouds, labels = rng.permutation(SIZES), [], []
+    for count in counts:
+        pieces = []
+        for part, corner in zip(parts, rng.permutation(CORNERS), strict=True):
+            angle = rng.uniform(0, 2 * np.pi)
+            turn = [
+                [np.cos(angle), np.sin(angle), 0],
+                [-np.sin(angle), np.cos(angle), 0],
+                [0, 0, 1],
+            ]
+            pieces.append(rng.choice(part, count // len(parts)) @ turn + corner)
+        order = rng.permutation(count)
+        clouds.append(np.concatenate(pieces)[order])
+        labels.append(order // (count // len(parts)))
+    return [np.concatenate(clouds, dtype=np.float32), counts.astype(np.int32), np.hstack(labels)]
 
 
 @nnx.jit
-def step(network: Network, optimizer: nnx.Optimizer, clouds: Clouds) -> None:
+def step(network: Network, optimizer: nnx.Optimizer, *batch: jax.Array) -> None:
     def loss(network: Network) -> jax.Array:
-        return optax.softmax_cross_entropy(network(clouds), jnp.eye(len(PARTS))).mean()
+        logits = network(batch[0], batch[1])
+        return optax.softmax_cross_entropy_with_integer_labels(logits, batch[2]).mean()
 
     optimizer.update(network, nnx.grad(loss)(network))
 
 
-def main(output: Path, steps: int = 2000) -> float:
-    """Returns the accuracy on fresh subsets of the same parts."""
+def show(xyz: np.ndarray, counts: np.ndarray, guesses: np.ndarray, output: Path) -> None:
+    figure = Figure(figsize=(14, 3), layout="constrained")
+    panels = figure.subplots(1, len(counts), subplot_kw={"projection": "3d"})
+    for axes, count, end in zip(panels, counts, np.cumsum(counts), strict=True):
+        for label, name in enumerate(PARTS):
+            own = np.s_[end - count : end]
+            axes.scatter(*xyz[own][guesses[own] == label].T, s=4, label=name)
+        axes.set(title=f"{count} points", aspect="equal", xticks=[], yticks=[], zticks=[])
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), ncols=4, markerscale=3, loc="lower center"
+    )
+    figure.savefig(output)
+
+
+def main(output: Path, steps: int = 4000) -> tuple[float, float]:
+    """Returns the share of fresh points that are labelled right, in JAX and in onnxruntime."""
     parts, rng, network = scene(), np.random.default_rng(0), Network(nnx.Rngs(0))
     optimizer = nnx.Optimizer(
-        network, optax.adam(optax.cosine_decay_schedule(5e-3, steps)), wrt=nnx.Param
+        network, optax.adam(optax.cosine_decay_schedule(1e-2, steps)), wrt=nnx.Param
     )
     for _ in trange(steps, unit="step"):
-        step(network, optimizer, draw(parts, rng))
-    guess = jax.jit(lambda network, clouds: network(clouds).argmax(1))
-    guesses = np.stack([guess(network, draw(parts, rng)) for _ in range(50)])
-    accuracy = float((guesses == np.arange(len(PARTS))[None]).mean())
-    print(f"accuracy on {guesses.size} fresh clouds: {accuracy:.1%}")
+        step(network, optimizer, *draw(parts, rng))
 
-    levels = jax.jit(lambda n, c: [c, n.fine(c), n.coarse(n.fine(c))])(network, draw(parts, rng))
-    figure = Figure(figsize=(14, 4), layout="constrained")
-    for index, (axes, name) in enumerate(
-        zip(figure.subplots(1, len(PARTS), subplot_kw={"projection": "3d"}), PARTS, strict=True)
-    ):
-        for level, area, colour in zip(
-            levels, (1, 8, 30), ("silver", "tab:blue", "tab:red"), strict=True
-        ):
-            points = np.split(np.asarray(level.xyz), np.cumsum(level.counts))[index]
-            axes.scatter(*points.T, s=area, color=colour)
-        axes.set(
-            title=f"{name}, {levels[0].counts[index]} points",
-            aspect="equal",
-            xticks=[],
-            yticks=[],
-            zticks=[],
+    tests = [draw(parts, rng) for _ in range(20)]
+    onnx.save(
+        jax_cann.onnx.export(network, *tests[0][:2]), model_path := output.with_suffix(".onnx")
+    )
+    session, label = onnxruntime.InferenceSession(model_path), jax.jit(Network.__call__)
+    shares = []
+    for xyz, counts, truth in tests:
+        (logits,) = session.run(None, {"input_0": xyz, "input_1": counts})
+        shares.append(
+            [(each.argmax(1) == truth).mean() for each in (label(network, xyz, counts), logits)]
         )
-    figure.suptitle("Points (grey), and the centres of the first (blue) and second (red) layer")
-    figure.savefig(output)
-    print(f"wrote {output}")
-    return accuracy
+    in_jax, in_onnx = np.mean(shares, 0).tolist()
+    print(f"points labelled right: {in_jax:.1%} in JAX, {in_onnx:.1%} in onnxruntime")
+    show(xyz, counts, logits.argmax(1), output)
+    print(f"wrote {output} and {model_path}")
+    return in_jax, in_onnx
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("clouds.png"), help="the picture")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        default=Path("clouds.png"),
+        help="the picture; the model goes beside it",
+    )
     main(parser.parse_args().output)

@@ -6,7 +6,14 @@ import jax
 import onnx
 import pytest
 
-from examples import data_parallel, pretrained, registration, set_abstraction, spatial_transformer
+from examples import (
+    data_parallel,
+    detector,
+    pretrained,
+    registration,
+    set_abstraction,
+    spatial_transformer,
+)
 from tests.export.flax_networks import evaluating
 from tests.export.support import count
 
@@ -43,7 +50,15 @@ def test_the_classifier_is_as_accurate_in_onnxruntime(picture):
 
 def test_set_abstraction_learns_the_parts(picture):
     assert min(set_abstraction.SIZES) < 128
-    assert set_abstraction.main(picture, steps=200) > 0.85
+    in_jax, in_onnx = set_abstraction.main(picture, steps=200)
+    assert in_onnx == pytest.approx(in_jax, abs=1e-3)
+    assert in_jax > 0.7
+
+
+def test_the_detector_finds_the_digits_in_onnxruntime_too(picture):
+    in_jax, in_onnx = detector.main(picture, steps=200)
+    assert in_onnx == in_jax > 0.3
+    assert count(onnx.load(picture.with_suffix(".onnx")))["NonMaxSuppression"] == 1
 
 
 @pytest.fixture

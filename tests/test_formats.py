@@ -15,7 +15,8 @@ DATA = Path(__file__).parent / "data"
 
 
 @pytest.mark.parametrize(
-    ("name", "custom_calls"), [("program_v1", 10), ("program_0.2.0", 5), ("program_0.2.1", 2)]
+    ("name", "custom_calls"),
+    [("program_v1", 10), ("program_0.2.0", 5), ("program_0.2.1", 2), ("program_0.3.0", 10)],
 )
 def test_saved_programs_with_every_custom_call(name, custom_calls):
     """The values and gradients of each operator. The .npz holds its arguments, and the results of

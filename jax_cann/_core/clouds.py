@@ -93,8 +93,8 @@ def checked_search(
     return {"xyz": points, "centers": centres}, counts
 
 
-def running_totals(counts: jax.Array) -> jax.Array:
-    """They stop at the largest int32."""
+def _ends(counts: jax.Array) -> jax.Array:
+    """Running totals, which stop at the largest int32."""
     totals = jnp.cumsum(jnp.maximum(counts, 0).astype(np.uint32), dtype=np.uint32)
     # A total passes the largest int32 before it can wrap around.
     return lax.cummax(jnp.minimum(totals, np.uint32(LARGEST))).astype(np.int32)
@@ -102,13 +102,14 @@ def running_totals(counts: jax.Array) -> jax.Array:
 
 def bounds(counts: jax.Array, total: Any) -> jax.Array:
     """Cloud b has the items from `bounds[b]` up to `bounds[b + 1]`."""
-    return jnp.minimum(jnp.pad(running_totals(counts), (1, 0)), total)
+    return jnp.minimum(jnp.pad(_ends(counts), (1, 0)), total)
 
 
 def cloud_of_each(counts: jax.Array, total: Any) -> jax.Array:
     """Items past the counts belong to the last cloud."""
-    items = lax.iota(np.int32, total)
-    return jnp.searchsorted(running_totals(counts)[:-1], items, "right", method="scan_unrolled")
+    starts = jnp.zeros_like(counts, np.int32, shape=(total,))
+    starts = starts.at[_ends(counts)[:-1]].add(1, mode="drop", indices_are_sorted=True)
+    return jnp.cumsum(starts, dtype=np.int32)
 
 
 def points_of_rows(

@@ -78,7 +78,7 @@ class CustomCall:
     target: str | Callable[[Any], str]  # or a function of the spec
     attributes: Callable[[Any], Mapping[str, Any]] = lambda _: {}
     # For a call that the handler wants in another dtype or layout: the same call, written with
-    # `use.rebind`. XLA then owns the copies, as a handler in a GPU's command buffer cannot allocate.
+    # `use.rebind`. XLA then owns the copies: a handler in a GPU's command buffer cannot allocate.
     rearranged: Callable[[Use], Function | None] = lambda _: None
 
     def obstacle(self, lowering: str) -> str | None:
@@ -121,6 +121,6 @@ class CudaCall(CustomCall):
 Implementation = PureJax | CustomCall
 
 
-def on_cpu_and_cuda(*call: Any, uses_atomics: bool = False) -> dict[str, list[Implementation]]:
-    """For a `CustomCall` with these fields, of which both platforms have a handler."""
-    return {"cpu": [CustomCall(*call)], "cuda": [CudaCall(*call, uses_atomics=uses_atomics)]}
+def on_cpu_and_cuda(*fields: Any, **on_cuda: Any) -> dict[str, list[Implementation]]:
+    """For a `CustomCall` of which both platforms have a handler."""
+    return {"cpu": [CustomCall(*fields)], "cuda": [CudaCall(*fields, **on_cuda)]}

@@ -46,7 +46,7 @@ def scan(
     each = min(_ROWS_AT_ONCE, rows)
 
     def of_turn(turn: tuple[jax.Array, ...]) -> Any:
-        _, starts, sizes = turn
+        centres, starts, sizes = turn
 
         def is_wanted(state: Any) -> jax.Array:
             return ((state[0] < starts + sizes) & ~is_done(state[1])).any()
@@ -62,7 +62,8 @@ def scan(
                 return look(jnp.where(is_own, squared, np.inf), first - start, own)
 
             # Stops short of overflowing.
-            return first + jnp.minimum(width, points - first), jax.vmap(of_centre)(*turn, so_far)
+            following = first + jnp.minimum(width, points - first)
+            return following, jax.vmap(of_centre)(centres, starts, sizes, so_far)
 
         def for_each_centre(vector: np.ndarray) -> jax.Array:
             return jnp.zeros_like(starts, vector.dtype) + vector[None]

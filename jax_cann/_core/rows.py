@@ -90,6 +90,10 @@ def dots(table: jax.Array, rows: jax.Array, dy: jax.Array) -> jax.Array:
     """The gradient of `blend` in the weights."""
 
     def step(_: None, row: jax.Array) -> tuple[None, jax.Array]:
-        return None, jnp.where(row < 0, 0, (take(table, row) * dy).sum(-1))
+        # XLA's CPU backend takes ten times as long over a product and a sum.
+        sums = jnp.einsum(
+            "...c,...c->...", *jnp.broadcast_arrays(take(table, row), dy), precision="highest"
+        )
+        return None, jnp.where(row < 0, 0, sums)
 
     return jnp.moveaxis(_over_taps(step, None, rows)[1], 0, -1)

@@ -5,6 +5,7 @@ import itertools
 from typing import Any
 
 import jax
+from jax.interpreters import ad
 
 from jax_cann._core import derivatives
 from jax_cann._core.implementations import in_one_dtype, on_cpu_and_cuda, summed_in_float32
@@ -58,8 +59,8 @@ def _in_points(
     result: int, like: Any, dy: jax.Array, value: jax.Array, *points: Any, **how: Any
 ) -> jax.Array:
     locations, weights = points
-    if not isinstance(weights, jax.Array):
-        # Being transposed. Their own gradient does not depend on them.
+    if ad.is_undefined_primal(weights):
+        # Their own gradient does not depend on them.
         weights = locations[..., 0]
     operands = dy, locations, weights, value.astype(dy.dtype)
     return grad_points.gradient_for(like, *operands, result=result, **how)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jax_cann._core import clouds
-from jax_cann._core.implementations import CudaCall, CustomCall
+from jax_cann._core.implementations import on_cpu_and_cuda
 from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Shape, Signature, over_batch
 
@@ -53,8 +53,5 @@ sample = Operation(
     "stack_furthest_point_sample",
     signature=lambda npoint: Signature(("nk", "b"), ("bp",), sizes={"p": npoint}),
     portable=_portable,
-    implementations={
-        "cpu": [CustomCall("jax_cann_stack_furthest_point_sample_v1")],
-        "cuda": [CudaCall("jax_cann_stack_furthest_point_sample_v1")],
-    },
+    implementations=on_cpu_and_cuda("jax_cann_stack_furthest_point_sample_v1"),
 )

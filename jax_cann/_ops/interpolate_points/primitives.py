@@ -58,8 +58,12 @@ def _in_weights(like: Any, dy: jax.Array, features: jax.Array, *rest: Any, **how
     return grad_weights.gradient_for(like, dy, *rest[:3], features.astype(dy.dtype), **how)
 
 
+def _in_upstream(like: Any, weights: jax.Array, _: Any, *rest: Any, **how: Any) -> jax.Array:
+    return forward.gradient_for(like, rest[3], *rest[:3], weights, **how)
+
+
 derivatives.define(
     forward, gradients={0: derivatives.by_way_of(grad_features), 4: _in_weights}, linear=[0, 4]
 )
 derivatives.define(grad_features, gradients={0: derivatives.by_way_of(forward)}, linear=[0])
-derivatives.define(grad_weights, gradients={}, linear=[])
+derivatives.define(grad_weights, gradients={0: _in_upstream}, linear=[0])

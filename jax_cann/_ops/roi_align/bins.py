@@ -31,7 +31,7 @@ class Side(NamedTuple):
     samples: jax.Array  # in each bin. It may be far more than an integer holds.
     # The samples that may lie in the image.
     first: jax.Array
-    count: jax.Array
+    steps: jax.Array
 
 
 def _hidden(value: float, like: jax.Array) -> jax.Array:
@@ -64,7 +64,7 @@ def side_of(boxes: jax.Array, spec: Spec, axis: int) -> Side:
         return Side(start, width, samples, jnp.zeros_like(samples), samples)
     samples = jnp.ceil(width)
     # A GPU's division may land just above a whole number.
-    samples -= ((samples - 1) * bins >= length) & (samples < 2**22)
+    samples = jnp.where(((samples - 1) * bins >= length) & (samples < 2**22), samples - 1, samples)
     # A huge box has few samples in the image. They are over half a pixel apart.
     rate, is_long = samples / width, samples > 2
     first = jnp.minimum(jnp.maximum(jnp.floor((-1 - start) * rate) - 2, 0), samples)
@@ -75,9 +75,10 @@ def side_of(boxes: jax.Array, spec: Spec, axis: int) -> Side:
 
 def taps(side: Side, step: jax.Array, size: int) -> list[tuple[jax.Array, jax.Array]]:
     """The pixels and weights of each bin's sample number `step`. A pixel of -1 does not count."""
-    number = unfused(side.first + step.astype(side.start.dtype)) + 0.5
+    step = step.astype(side.start.dtype)
+    number = unfused(side.first + step) + 0.5
     position = side.start + unfused((number * side.bin) / side.samples)
-    counts = (step < side.count) & (position >= -1) & (position <= size)
+    counts = (step < side.steps) & (position >= -1) & (position <= size)
     inside = jnp.clip(jnp.where(counts, position, 0), 0, size - 1)
     pixel = inside.astype(np.int32)
     past = inside - jnp.floor(inside)

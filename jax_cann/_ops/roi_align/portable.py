@@ -34,7 +34,7 @@ def _binned(spec: Spec, boxes: jax.Array) -> _Boxes:
     is_sound = bins.is_sound(boxes, spec)
     boxes = jnp.where(is_sound[:, None], boxes, 0)
     down, across = bins.side_of(boxes, spec, 0), bins.side_of(boxes, spec, 1)
-    lines, columns = (side.count.max(1).astype(np.int32) for side in (down, across))
+    lines, columns = (side.steps.max(1).astype(np.int32) for side in (down, across))
     items = jnp.where(is_sound, lines * columns, 0)
     return _Boxes(boxes[:, 0].astype(np.int32), down, across, jnp.maximum(columns, 1), items)
 

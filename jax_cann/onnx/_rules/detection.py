@@ -152,7 +152,7 @@ def _nms(
         rows,
         [most],
         graph.dense(threshold),
-        graph.initializer(np.float32([-np.inf])),
+        graph.initializer(np.array([-np.inf], np.float32)),
         shape=(kept, 3),
         dtype=np.int64,
     )
