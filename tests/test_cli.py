@@ -63,7 +63,7 @@ COMMAND = [sys.executable, "-c", "from jax_cann._cli import main; main()"]
 def test_a_bad_variable_is_one_line(monkeypatch, name, value):
     monkeypatch.setenv(f"JAX_CANN_{name}", "wrong")
     done = subprocess.run([*COMMAND, "info"], capture_output=True, text=True)
-    assert done.returncode == 1
+    assert done.returncode == 2
     assert re.fullmatch(rf"jax-cann: JAX_CANN_{name}.*{value}.*\n", done.stderr)
 
 

@@ -19,6 +19,10 @@ from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import route, way_out
 from jax_cann.targets._rules import AI_CPU, NONE
 
+_SCOPE = (
+    "Only jax-cann's operators are listed. For a whole model, export it and run jax-cann check."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Record:
@@ -26,7 +30,7 @@ class Record:
     direction: str  # "forward" or "backward"
     source: str  # "file:line"
     target: str
-    route: str  # "ai_core", "ai_cpu", "none" or "host"
+    route: str  # "ai_core", "ai_cpu", "none", "unknown" or "host"
     compute_dtype: str
     lowering: str  # what runs here under that target: "native" or "jax"
     reason: str
@@ -77,7 +81,8 @@ class Explanation(tuple[Record, ...]):
             )
             for title, rows, notes in self._sections()
         ]
-        return "\n\n".join(sections) or "The function calls no jax-cann operator that has a route."
+        listed = sections or ["The function calls no jax-cann operator that has a route."]
+        return "\n\n".join([*listed, _SCOPE])
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Iterable[str]) -> str:
@@ -87,22 +92,24 @@ class Explanation(tuple[Record, ...]):
             return f"<tr>{''.join(texts)}</tr>"
 
         header = row("th", (field.name for field in dataclasses.fields(Record)))
-        return f"<table>{header}{''.join(row('td', dataclasses.astuple(r)) for r in self)}</table>"
+        rows = "".join(row("td", dataclasses.astuple(record)) for record in self)
+        return f"<table>{header}{rows}</table><p>{_SCOPE}</p>"
 
 
-def _calls(jaxpr: Any) -> Iterator[tuple[Request, str, list[Operation]]]:
-    """A call may come to several primitives, such as one gradient for each input. Yields each
-    call once, with its direction and those."""
+def _calls(jaxpr: Any) -> list[tuple[Request, str, list[Operation]]]:
+    """A call may come to several primitives, such as one gradient for each input. Lists each call
+    once, with its direction and those."""
+    calls: list[tuple[Request, str, list[Operation]]] = []
     seen: dict[tuple[Request, str], list[Operation]] = {}
     for equation in jaxpr.eqns:
         choice = equation.params.get("choice")
         if isinstance(choice, Choice) and choice.request is not None:
-            key = (choice.request, choice.direction)
-            seen.setdefault(key, []).append(Operation.by_primitive[equation.primitive])
-            if len(seen[key]) == 1:
-                yield *key, seen[key]
+            if (key := (choice.request, choice.direction)) not in seen:
+                calls.append((*key, seen.setdefault(key, [])))
+            seen[key].append(Operation.by_primitive[equation.primitive])
         for inner in jaxprs_in_params(equation.params):
-            yield from _calls(inner)
+            calls += _calls(inner)
+    return calls
 
 
 def _record(
@@ -134,7 +141,9 @@ def explain(
     targets: str | profiles.Target | Iterable[str | profiles.Target] | None = None,
     precision_mode: str | None = None,
 ) -> Explanation:
-    """Traces `fn(*args)`, without running it, and routes each operator call on each target.
+    """Traces `fn(*args)`, without running it, and routes each call of our operators on each target.
+
+    It says nothing of the rest of the function. `jax_cann.onnx.check` does, for its export.
 
     Args:
         fn: a function, or a Flax NNX model. Pass a model that draws random numbers as `fn` or
@@ -163,5 +172,5 @@ def explain(
     mode = context.checked_precision_mode(precision_mode)
     with context.changed(target=HOST, precision_mode=mode, explaining=True):
         traced = jax.make_jaxpr(lambda *values: arrays_in(of_arrays(*values)))(*arrays)
-    calls = list(_calls(traced.jaxpr))
+    calls = _calls(traced.jaxpr)
     return Explanation(_record(*call, chip) for call in calls for chip in chips)

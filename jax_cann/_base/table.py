@@ -1,6 +1,11 @@
-"""Tables that read well in a terminal and are valid Markdown."""
+"""Text for a terminal. Tables are valid Markdown too."""
 
 from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Users' text must stay on its line, and not steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -105,11 +105,21 @@ def bounds(counts: jax.Array, total: Any) -> jax.Array:
     return jnp.minimum(jnp.pad(_ends(counts), (1, 0)), total)
 
 
+def passed(ends: jax.Array, values: jax.Array) -> jax.Array:
+    """How many of the ascending `ends` each value has reached. `jnp.searchsorted` takes no symbolic
+    size, and fails while lowering on a mesh that is partly manual."""
+    size, count = ends.shape[0], jnp.zeros_like(values)
+    # A symbolic size may turn out to be 0.
+    ends = jnp.pad(ends, (1, 0))
+    for power in reversed(range(size.bit_length() if isinstance(size, int) else 31)):
+        more = count + jnp.minimum(2**power, size - count)
+        count = jnp.where(ends.take(more, mode="clip") <= values, more, count)
+    return count
+
+
 def cloud_of_each(counts: jax.Array, total: Any) -> jax.Array:
     """Items past the counts belong to the last cloud."""
-    starts = jnp.zeros_like(counts, np.int32, shape=(total,))
-    starts = starts.at[_ends(counts)[:-1]].add(1, mode="drop", indices_are_sorted=True)
-    return jnp.cumsum(starts, dtype=np.int32)
+    return passed(_ends(counts)[:-1], lax.iota(np.int32, total))
 
 
 def points_of_rows(

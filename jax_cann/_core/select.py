@@ -16,7 +16,7 @@ from jax_cann._base import checks, messages
 from jax_cann._core import context, library
 from jax_cann.targets._chips import HOST
 from jax_cann.targets._routing import BACKWARD, FORWARD, Routing, route, way_out
-from jax_cann.targets._rules import AI_CORE, AI_CPU, NONE, UNKNOWN, Call
+from jax_cann.targets._rules import AI_CORE, FATES, UNKNOWN, Call
 
 _NATIVE_DTYPES = tuple(dtype.name for dtype in checks.HALF_AND_SINGLE)
 # XLA fuses a pure-JAX outer product into its consumer, which beats writing it out at any speed.
@@ -118,33 +118,31 @@ def _available(call: Call, lowering: str) -> str:
     return "jax"
 
 
-def report_fallback(request: Request, message: str) -> None:
-    site = request.site
-    if request.settings.strict:
+def report_fallback(site: messages.Site, message: str, settings: context.Settings) -> None:
+    if settings.strict:
         raise messages.UnsupportedOnTargetError(f"{message} ({site.file}:{site.line})")
     messages.warn_once_at(site, message, messages.TargetFallbackWarning)
 
 
-def announce(request: Request, direction: str) -> Routing:
+def _announce(request: Request, direction: str) -> Routing:
     """Routes a call, and warns or raises if it misses the AI Core."""
     call, settings = request.call, request.settings
     question = (call, request.target, settings.precision_mode, direction)
     routing = route(*question)
-    if routing.route in (AI_CPU, NONE):
+    if routing.route in FATES:
         subject = call.op if direction == FORWARD else f"the gradient of {call.op}"
-        fate = "falls onto the slow AI CPU of" if routing.route == AI_CPU else "has no kernel on"
         message = (
-            f"{subject} {fate} {request.target.name}: {routing.reason}."
+            f"{subject} {FATES[routing.route]} {request.target.name}: {routing.reason}."
             f" The way out: {way_out(*question)}."
         )
-        report_fallback(request, message)
+        report_fallback(request.site, message, settings)
     return routing
 
 
 def _routed(request: Request, direction: str) -> Choice:
     if request.settings.explaining:
         return Choice("jax", None, request, direction)
-    call, routing = request.call, announce(request, direction)
+    call, routing = request.call, _announce(request, direction)
     lowering = _available(call, lowering_for(call, request.lowering, routing.route))
     return Choice(lowering, routing.compute_dtype, request, direction)
 
@@ -157,6 +155,10 @@ def _target_of_environment() -> targets.Target:
         return targets.get(os.environ.get("JAX_CANN_TARGET", "").strip() or HOST)
     except ValueError as error:
         raise ValueError(f"JAX_CANN_TARGET: {error}") from None
+
+
+def current_target() -> targets.Target:
+    return context.current().target or _target_of_environment()
 
 
 def _asked(lowering: str | None, settings: context.Settings) -> str:
@@ -194,9 +196,7 @@ def select(call: Call, lowering: str | None, target: str | targets.Target | None
     """An argument beats the context, which beats the environment."""
     settings = context.current()
     asked = _asked(lowering, settings)
-    chip = (
-        targets.get(target) if target is not None else settings.target or _target_of_environment()
-    )
+    chip = current_target() if target is None else targets.get(target)
     if chip == HOST and not settings.explaining:
         return Choice(_available(call, lowering_for(call, asked, HOST.name)))
     number = next(_call_numbers) if settings.explaining else 0

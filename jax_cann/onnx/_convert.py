@@ -13,10 +13,10 @@ import jax
 import numpy as np
 from jax.extend.core import InconclusiveDimensionOperation, JaxprEqn, Literal
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._fold import Folder
 from jax_cann.onnx._graph.arrays import Arrays
 from jax_cann.onnx._graph.tensor import Tensor
-from jax_cann.onnx._tracing import jaxprs
 from jax_cann.onnx._tracing.origin import (
     DYNAMIC_BATCH,
     PRNG_KEY,

@@ -97,7 +97,6 @@ def export(
         finish.check_size(model.graph)
         steps = Steps(traced, graph.results, model.graph, origin)
         finish.name_everything(model.graph)
-        sampling.announce_routes(model.graph, dialect)
 
         standard = max(opset, sampling.OPSET_FOR_3D) if sampling.has_3d(model.graph) else opset
         proto = finish.serialized(model, standard)

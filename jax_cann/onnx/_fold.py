@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor
-from jax_cann.onnx._tracing import jaxprs
 
 # Their rules need no compilation and no copy of the weights.
 _VIEWS = ("broadcast_in_dim", "reshape", "transpose", "squeeze", "copy", "stop_gradient", "iota")

@@ -11,6 +11,7 @@ from jax_cann.targets._profile import DEFINED, Kernel, Target
 from jax_cann.targets._rules import AI_CORE, CONDITIONS, NONE, NOTES, UNKNOWN, Call, Verdict
 
 PRECISION_MODES = ("must_keep_origin_dtype", "force_fp16", "allow_mix_precision")
+KEEP_DTYPES, FORCE_FLOAT16, MIXED = PRECISION_MODES
 FORWARD, BACKWARD = "forward", "backward"
 _WITHIN_FLOAT16 = ("bool", "int8", "uint8")
 _WITHIN_FLOAT32 = (*_WITHIN_FLOAT16, "int16", "uint16", "float16", "bfloat16")
@@ -57,8 +58,8 @@ def _backward(kernel: Kernel, call: Call, forward: Verdict) -> Verdict:
 
 
 def _is_reduced(kernel: Kernel, call: Call, precision_mode: str) -> bool:
-    allowed = precision_mode == "force_fp16" or (
-        precision_mode == "allow_mix_precision" and kernel.precision_reduce
+    allowed = precision_mode == FORCE_FLOAT16 or (
+        precision_mode == MIXED and kernel.precision_reduce
     )
     if not allowed or call.dtype not in ("float32", "bfloat16"):
         return False

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 AI_CORE, AI_CPU, NONE, UNKNOWN, HOST = "ai_core", "ai_cpu", "none", "unknown", "host"
+# The routes that miss the AI Core, as words before a chip's name.
+FATES = {AI_CPU: "falls onto the slow AI CPU of", NONE: "has no kernel on"}
 
 _SMALL_IMAGE = 20480  # C·H·W, where CANN changes kernel
 

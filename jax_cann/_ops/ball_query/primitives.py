@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jax_cann._core import neighbours
+from jax_cann._core import clouds, neighbours
 from jax_cann._core.implementations import on_cpu_and_cuda
 from jax_cann._core.operation import Operation
 from jax_cann._core.signature import Shape, Signature, over_batch
@@ -22,11 +22,7 @@ def _true_at(flags: jax.Array, ranks: jax.Array) -> tuple[jax.Array, jax.Array]:
     bits = lax.iota(np.uint32, _BLOCK)[None]
     words = (flags.reshape(-1, _BLOCK).astype(np.uint32) << bits).sum(1, np.uint32)
     ends = jnp.cumsum(lax.population_count(words).astype(np.int32), dtype=np.int32)
-    # `jnp.searchsorted` fails while lowering on a mesh that is partly manual.
-    block = jnp.zeros_like(ranks)
-    for power in reversed(range((len(words) - 1).bit_length())):
-        later = jnp.minimum(block + 2**power, len(words) - 1)
-        block = jnp.where(ends[later - 1] <= ranks, later, block)
+    block = clouds.passed(ends[:-1], ranks)
     # A flag is the last bit of its word from which on there are still this many set.
     remaining = lax.population_count(words[block][:, None] >> bits).astype(np.int32)
     bit = (remaining >= (ends[block] - ranks)[:, None]).sum(1, np.int32) - 1

@@ -5,34 +5,11 @@ The facts are from CANN's public sources, at the commits in parsers.json. None h
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-REFUSED, MISREAD = "refused", "misread"
+from jax_cann.onnx._atc.nodes import Node
 
-
-class Node(NamedTuple):
-    """What a parser sees of a node."""
-
-    attributes: dict[str, Any]
-    inputs: list[bool]  # whether each is given
-    outputs: list[bool]
-
-    def has_input(self, index: int) -> bool:
-        return any(self.inputs[index : index + 1])
-
-    def differs(self, **defaults: Any) -> bool:
-        return any(self.attributes.get(name, value) != value for name, value in defaults.items())
-
-    def has(self, name: str, *values: Any) -> bool:
-        return self.attributes.get(name) in values
-
-    @property
-    def rank(self) -> int:
-        """Of a window, or 0 if no attribute tells it."""
-        lengths = (
-            len(self.attributes.get(name, ())) for name in ("kernel_shape", "strides", "dilations")
-        )
-        return max(*lengths, len(self.attributes.get("pads", ())) // 2)
+OK, REFUSED, MISREAD = "ok", "refused", "misread"
 
 
 class Quirk(NamedTuple):
@@ -68,6 +45,15 @@ def _rounds_otherwise(node: Node) -> bool:
     return not (is_known and node.has("nearest_mode", "round_prefer_ceil"))
 
 
+def _resizes_otherwise_than_images(node: Node) -> bool:
+    """False where the shapes are not known."""
+    before, after = node.input_shape(0), node.outputs[0].shape
+    if before is None or after is None:
+        return False
+    leading = zip(before[:2], after[:2], strict=False)
+    return len(before) != 4 or any(a != b and type(a) is type(b) is int for a, b in leading)
+
+
 _SAME = ("SAME_UPPER", "SAME_LOWER")
 _PADS = "give explicit pads"
 
@@ -77,25 +63,23 @@ QUIRKS = (
           REFUSED, "select_last_index=1", "reverse the axis first", "42"),
     Quirk("AveragePool", lambda n: n.has("auto_pad", "SAME_LOWER"),
           MISREAD, "SAME_LOWER is read as SAME_UPPER", _PADS, "119-125"),
-    Quirk("AveragePool", lambda n: n.rank == 3 and n.has("auto_pad", *_SAME),
+    Quirk("AveragePool", lambda n: n.window_rank == 3 and n.has("auto_pad", *_SAME),
           MISREAD, "auto_pad is dropped in 3-D", _PADS, "233-258"),
-    Quirk("Conv", lambda n: n.rank == 0,
+    Quirk("Conv", lambda n: n.window_rank == 0,
           REFUSED, "no attribute tells its rank", "give kernel_shape", "95-100"),
-    Quirk("Conv", lambda n: n.rank == 3 and n.has("auto_pad", *_SAME),
+    Quirk("Conv", lambda n: n.window_rank == 3 and n.has("auto_pad", *_SAME),
           REFUSED, "auto_pad in 3-D", _PADS, "190"),
     Quirk("ConvTranspose", lambda n: n.has("kernel_shape", None),
           REFUSED, "no kernel_shape", "give kernel_shape", "155"),
-    Quirk("ConvTranspose", lambda n: not n.has("output_shape", None),
-          MISREAD, "output_shape gives this and later nodes SAME_LOWER", _PADS, "26, 181"),
     Quirk("GatherND", lambda n: n.differs(batch_dims=0),
           REFUSED, "batch_dims other than 0", "put the batch into the indices", "29-37"),
     Quirk("GridSample", lambda n: n.has("mode", None) or n.has("padding_mode", None),
           MISREAD, "a missing mode or padding_mode is passed on empty", "write both out", "24-53"),
     Quirk("GridSampleV2", lambda n: n.differs(scheduler_mode=0) and not n.differs(channel_last=0),
           REFUSED, "scheduler_mode=1 needs channel_last=1", "use scheduler_mode=0", "58-103"),
-    Quirk("MaxPool", lambda n: any(n.outputs[1:]) or n.differs(storage_order=0),
+    Quirk("MaxPool", lambda n: any(n.proto.output[1:]) or n.differs(storage_order=0),
           REFUSED, "the Indices output or storage_order=1", "leave them out", "91, 124"),
-    Quirk("MaxPool", lambda n: n.rank < 3 and max(n.attributes.get("dilations", [1])) > 1,
+    Quirk("MaxPool", lambda n: n.window_rank < 3 and max(n.attributes.get("dilations", [1])) > 1,
           MISREAD, "dilations are dropped in 1-D and 2-D", "take the maximum of slices", "342-349"),
     Quirk("MaxPool", lambda n: n.has("auto_pad", "SAME_LOWER"),
           MISREAD, "SAME_LOWER is read as SAME_UPPER", _PADS, "148"),
@@ -119,12 +103,21 @@ QUIRKS = (
           lambda n: n.differs(antialias=0, axes=None, keep_aspect_ratio_policy="stretch"),
           MISREAD, "antialias, axes and keep_aspect_ratio_policy are dropped",
           "use matrix products", "228-241"),
+    Quirk("Resize", lambda n: not n.differs(mode="nearest") and _resizes_otherwise_than_images(n),
+          MISREAD, "nearest is taken to resize only H and W of (N, C, H, W)",
+          "transpose or reshape to that, or use Gather", "90-109, 157-164"),
+    Quirk("Resize", lambda n: n.differs(mode="nearest") and len(n.input_shape(0) or range(4)) != 4,
+          REFUSED, "the operator is declared for 4-D only (an inference)",
+          "reshape to 4-D, or use matrix products", "121-125"),
     Quirk("RoiAlign", lambda n: n.differs(mode="avg"),
           MISREAD, "mode is ignored, so max pools as avg",
           "sample finely, then MaxPool, which only comes near", "34-44"),
     Quirk("ScatterElements", lambda n: n.has("reduction", "max", "min"),
-          REFUSED, "it has no reduction max or min", "export with a fixed batch", "35-42"),
-    Quirk("ScatterND", lambda n: n.differs(reduction="none"),
+          REFUSED, "it has no reduction max or min",
+          "export from JAX with a fixed batch, or do without the reduction", "35-42"),
+    Quirk("ScatterND", lambda n: n.has("reduction", "mul"),
+          REFUSED, "neither parser multiplies", "use ScatterElements", "77-106"),
+    Quirk("ScatterND", lambda n: n.has("reduction", "add", "max", "min"),
           MISREAD, "one of its two parsers ignores reduction", "use ScatterElements", "77-106"),
     Quirk("Shape", lambda n: n.differs(start=0, end=None),
           MISREAD, "start and end are ignored", "slice the whole shape", "20-23"),
@@ -135,10 +128,6 @@ QUIRKS = (
 WITHOUT_PARSER = {
     "Loop": "give the loop a fixed length that is short enough to unroll, or export its body alone",
     "Scan": "unroll it",
+    "RNN": "unroll it",
 }
 LAST_OPSET = 18
-
-# ONNX's GridSample becomes GridSampler2D, and not the GridSample that the chips' profiles describe.
-# Its README does not name these chips, where aclnn runs it on the AI CPU
-# (ops-cv/image/grid_sample/op_api/aclnn_grid_sampler2d.cpp:297-328).
-WITHOUT_GRID_SAMPLER_2D = ("ascend310p", "ascend310b")

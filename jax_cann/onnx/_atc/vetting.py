@@ -1,12 +1,19 @@
-"""Tells the user what ATC will not take of an exported model."""
+"""Tells the user what ATC will not take of an exported model, and what misses the AI Core."""
 
 import onnx
 import onnx_ir as ir
 
 from jax_cann._base import messages
 from jax_cann._core import context
-from jax_cann.onnx._atc import findings, sampling
+from jax_cann._core.select import current_target, report_fallback
+from jax_cann.onnx._atc import sampling
+from jax_cann.onnx._atc.nodes import flattened, nodes_of
+from jax_cann.onnx._atc.parsers import findings
+from jax_cann.onnx._atc.placement import placement
 from jax_cann.onnx._atc.quirks import LAST_OPSET, REFUSED
+from jax_cann.targets._chips import HOST
+from jax_cann.targets._rules import FATES
+from jax_cann.targets._tables import Tables
 
 
 def _complain(site: messages.Site, message: str) -> None:
@@ -30,14 +37,24 @@ def vet(model: onnx.ModelProto, graph: ir.Graph, caller: messages.Site) -> None:
         )
         return
     sites = {node.name: node.meta.get("site") or caller for node in graph.all_nodes()}
-    told = set()
-    for finding in findings(model):
-        # An unrolled loop repeats a line's nodes.
-        if (line_and_cause := (sites[finding.node], finding.op, finding.reason)) not in told:
-            told.add(line_and_cause)
-            fate = "refuse" if finding.verdict == REFUSED else "misread"
-            _complain(
-                sites[finding.node],
-                f"the model is right ONNX, but ATC will {fate} its {finding.op} node"
-                f" {finding.node}: {finding.reason}. The way out: {finding.way_out}.",
+    nodes = list(flattened(nodes_of(model)))
+    # An unrolled loop repeats a line's nodes.
+    faults = {(sites[n.name], n.op, f.reason): (n, f) for n, f in reversed(list(findings(nodes)))}
+    for (site, op, reason), (node, finding) in reversed(faults.items()):
+        fate = "refuse" if finding.verdict == REFUSED else "misread"
+        _complain(
+            site,
+            f"the model is right ONNX, but ATC will {fate} its {op} node {node.name}: {reason}."
+            f" The way out: {finding.way_out}.",
+        )
+    if (chip := current_target()) == HOST:
+        return
+    tables, settings = Tables(chip), context.current()
+    for node in nodes:
+        place = placement(node, tables, settings.precision_mode)
+        if place.route in FATES and not node.is_folded:
+            message = (
+                f"the {node.op} node of this line {FATES[place.route]} {chip.name}: {place.reason}."
+                f" The way out: {place.way_out}."
             )
+            report_fallback(sites[node.name], message, settings)

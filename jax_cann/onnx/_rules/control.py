@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._convert import Graph, rule
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.builder import Type
 from jax_cann.onnx._graph.tensor import Tensor
 from jax_cann.onnx._rules.shapes import stack
-from jax_cann.onnx._tracing import jaxprs
 
 MOST_UNROLLED_NODES = 20_000
 # A Loop's body takes the number of the iteration and whether to go on, and then the carry.

@@ -10,10 +10,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._convert import Graph, rule
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor, stored_order
-from jax_cann.onnx._tracing import jaxprs
 
 _ACTIVATIONS = {"softplus": (jax.nn.softplus, "Softplus"), "elu": (jax.nn.elu, "Elu")}
 

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jax_cann._core import jaxprs
 from jax_cann._core.signature import over_batch
 from jax_cann.onnx._convert import Graph, in_jax, rule
 from jax_cann.onnx._graph import sizes
 from jax_cann.onnx._graph.tensor import Tensor
-from jax_cann.onnx._tracing import jaxprs
 from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, SEVERAL_DEVICES, Refusal
 
 Combine = Callable[[Sequence[jax.Array], Sequence[jax.Array]], Sequence[jax.Array]]

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jax_cann._core.operation import Operation, widen
-from jax_cann._core.select import Request
 from jax_cann._ops.extract_glimpse import primitives as glimpse
 from jax_cann._ops.ger import primitives as ger
 from jax_cann._ops.grid_sample import locate
@@ -69,19 +68,6 @@ def _channels_first(x: Tensor, rank: int) -> Tensor:
     return x.transposed([*range(rank), x.ndim - 1, *range(rank, x.ndim - 1)])
 
 
-def _as_written(request: Request, spec: Spec, x: Tensor) -> Request:
-    """Whichever function made the call, the node is a sampling of this x."""
-    call = dataclasses.replace(
-        request.call,
-        kernel="grid_sample",
-        dtype=x.dtype.name,
-        channels=x.shape[-len(spec.sizes) - 1],
-        pixels=math.prod(spec.sizes),
-        padding_mode=spec.padding_mode,
-    )
-    return dataclasses.replace(request, call=call)
-
-
 @rule("cann_grid_sample")
 def _grid_sample(
     graph: Graph, x: Tensor, grid: Tensor, *, spec: Spec, choice: Any, dtype: Any, summed: Any
@@ -122,7 +108,10 @@ def _grid_sample(
         padding_mode=spec.padding_mode,
         align_corners=int(spec.align_corners),
     )
-    y.producer().meta["request"] = choice.request and _as_written(choice.request, spec, x)
+    # A call that was traced before the export has no request.
+    y.producer().meta["scheduler_mode"] = (
+        choice.request.call.scheduler_mode if choice.request else 0
+    )
     stored: list[Any] = [*own, "channel", *shared, *range(rank, rank + axes)]
     size_of = dict(enumerate((*batch, *points))) | {"channel": channels}
     result = graph.tensor(graph.reshaped(y, [size_of[label] for label in stored]))

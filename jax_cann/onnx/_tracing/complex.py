@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
-from jax_cann.onnx._tracing import jaxprs
+from jax_cann._core import jaxprs
 from jax_cann.onnx._tracing.origin import DYNAMIC_BATCH, Refusal
 
 # A Fourier transform is a matrix product up to this length, and is split into shorter ones beyond.

@@ -10,7 +10,8 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, InconclusiveDimensionOperation
 
 from jax_cann._analysis.arguments import arrays_in, as_pytree, split_arrays
-from jax_cann.onnx._tracing import jaxprs, training
+from jax_cann._core import jaxprs
+from jax_cann.onnx._tracing import training
 from jax_cann.onnx._tracing.origin import Origin, Refusal, line_of, origin_of
 
 

@@ -5,17 +5,16 @@ A complex array becomes a pair of real ones. A PRNG key becomes None: no draw is
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax import lax
 from jax.extend import source_info_util
 from jax.extend.core import ClosedJaxpr, JaxprEqn
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._tracing import complex as complex_numbers
-from jax_cann.onnx._tracing import jaxprs
 from jax_cann.onnx._tracing.origin import PRNG_KEY, Origin, Refusal, origin_of
 
 
@@ -42,31 +41,6 @@ def _changed(x: Any, aval: Any) -> Any:
     return complex_numbers.Pair(array.real, array.imag)
 
 
-def _control_flow(equation: JaxprEqn, operands: list[Any], run: Callable[..., list[Any]]) -> Any:
-    name, params = equation.primitive.name, equation.params
-    if name == "cond":
-        return lax.switch(
-            operands[0], [functools.partial(run, b) for b in params["branches"]], operands[1:]
-        )
-    if name == "while":
-        for_test, for_body, first = jaxprs.split(
-            operands, params["cond_nconsts"], params["body_nconsts"]
-        )
-        return lax.while_loop(
-            lambda carry: run(params["cond_jaxpr"], for_test + carry)[0],
-            lambda carry: run(params["body_jaxpr"], for_body + carry),
-            first,
-        )
-    constants, first, xs = jaxprs.scan_operands(operands, params)
-
-    def step(carry: list[Any], rows: list[Any]) -> Any:
-        results = run(params["jaxpr"], constants + carry + rows)
-        return results[: len(carry)], results[len(carry) :]
-
-    last, ys = lax.scan(step, first, xs, params["length"], params["reverse"])
-    return last + ys
-
-
 def _apply(equation: JaxprEqn, operands: list[Any], origin: Origin) -> Sequence[Any]:
     name, results = equation.primitive.name, jaxprs.result_avals(equation)
     if not _needs_change(equation):
@@ -81,8 +55,8 @@ def _apply(equation: JaxprEqn, operands: list[Any], origin: Origin) -> Sequence[
     operands = list(map(_changed, operands, jaxprs.avals(equation)))
     if call := jaxprs.callee(equation, operands):
         return jax.jit(functools.partial(run, call[0]))(call[1])
-    if name in ("cond", "while", "scan"):
-        return _control_flow(equation, operands, run)
+    if name in jaxprs.CONTROL_FLOW:
+        return jaxprs.control_flow(equation, operands, run)
     if all(map(_is_key, results)):
         return [None] * len(results)
     if any(map(_is_key, jaxprs.avals(equation))):

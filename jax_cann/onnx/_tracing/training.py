@@ -4,7 +4,7 @@ from typing import Any
 
 from jax.extend.core import JaxprEqn, jaxprs_in_params
 
-from jax_cann.onnx._tracing import jaxprs
+from jax_cann._core import jaxprs
 from jax_cann.onnx._tracing.origin import Origin, Refusal, origin_of
 
 EVALUATE = "call eval() on an NNX model, or pass deterministic=True and use_running_average=True"

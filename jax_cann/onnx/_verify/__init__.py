@@ -11,7 +11,7 @@ import onnx
 from jax.extend.core import ClosedJaxpr
 
 from jax_cann._base import messages
-from jax_cann.onnx._tracing import jaxprs
+from jax_cann._core import jaxprs
 from jax_cann.onnx._tracing.origin import Origin
 from jax_cann.onnx._tracing.program import Program
 from jax_cann.onnx._verify import tolerance

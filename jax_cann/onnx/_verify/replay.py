@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import JaxprEqn
 
+from jax_cann._core import jaxprs
 from jax_cann.onnx._convert import Place
 from jax_cann.onnx._graph import sizes
-from jax_cann.onnx._tracing import jaxprs
 from jax_cann.onnx._tracing.origin import Origin, origin_of
 
 

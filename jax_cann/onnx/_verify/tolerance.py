@@ -2,16 +2,14 @@
 
 import numpy as np
 
+from jax_cann._base.deviation import errors, finite_sizes
+
 # In units of a dtype's epsilon, by its size in bytes. Float16 is summed in float32.
 _TOLERANCE = {2: 8, 4: 256, 8: 4096}
 
 
 def relative(dtype: np.dtype) -> float:
     return _TOLERANCE[dtype.itemsize] * float(np.finfo(dtype).eps)
-
-
-def finite_sizes(x: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(x), abs(x.astype(np.float64)), 0)
 
 
 def local_scale(x: np.ndarray) -> np.ndarray:
@@ -24,9 +22,7 @@ def distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """By element. It is 0 between two NaNs, and infinite between a NaN and a number."""
     if a.dtype.kind != "f":
         return np.where(a == b, 0.0, np.inf)
-    with np.errstate(invalid="ignore", over="ignore"):
-        gap = abs(a.astype(np.float64) - b)
-    return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.where(np.isnan(gap), np.inf, gap))
+    return errors(a, b)
 
 
 def allowance(expected: np.ndarray) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Walking jaxprs, alike on every supported release of JAX."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+from jax import lax
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal, jaxprs_in_params
 from jax.interpreters import partial_eval
 
@@ -20,6 +22,7 @@ _CALLS = {
     "custom_vjp_call": "call_jaxpr",
     "custom_vmap_call": "call",
 }
+CONTROL_FLOW = ("cond", "while", "scan")
 # They print, and compute nothing.
 DEBUGGING = ("debug_callback", "debug_print", "inspect_sharding", "dce_sink")
 
@@ -85,6 +88,30 @@ def bind(equation: JaxprEqn, operands: Sequence[Any], params: Any = None) -> Seq
         return operands
     results = equation.primitive.bind(*operands, **(equation.params if params is None else params))
     return results if equation.primitive.multiple_results else [results]
+
+
+def control_flow(equation: JaxprEqn, operands: list[Any], run: Callable[..., list[Any]]) -> Any:
+    """Traces a branch or a loop again, with `run(jaxpr, arguments)` for its parts."""
+    name, params = equation.primitive.name, equation.params
+    if name == "cond":
+        return lax.switch(
+            operands[0], [functools.partial(run, b) for b in params["branches"]], operands[1:]
+        )
+    if name == "while":
+        for_test, for_body, first = split(operands, params["cond_nconsts"], params["body_nconsts"])
+        return lax.while_loop(
+            lambda carry: run(params["cond_jaxpr"], for_test + carry)[0],
+            lambda carry: run(params["body_jaxpr"], for_body + carry),
+            first,
+        )
+    constants, first, xs = scan_operands(operands, params)
+
+    def step(carry: list[Any], rows: list[Any]) -> Any:
+        results = run(params["jaxpr"], constants + carry + rows)
+        return results[: len(carry)], results[len(carry) :]
+
+    last, ys = lax.scan(step, first, xs, params["length"], params["reverse"])
+    return last + ys
 
 
 def read(values: dict[Any, Any], atom: Any) -> Any:
