@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.extend.core import JaxprEqn, Literal
 
 from jax_cann._analysis.arguments import split_arrays
@@ -21,6 +22,7 @@ _LOWERED = (np.dtype(np.float32), np.dtype(jnp.bfloat16))
 _VIEWS = frozenset(
     {"convert_element_type", "bitcast_convert_type", "optimization_barrier", "stop_gradient"}
     | {"reshape", "squeeze", "broadcast_in_dim", "copy", "copy_p", "device_put"}
+    | {"reshard", "mesh_cast", "sharding_constraint"}
 )
 # The CANN operator that a primitive becomes. Others count as unmarked.
 _OPERATORS = {
@@ -43,7 +45,7 @@ _CONSTANT, _HALF, _OTHER = "constant", "half", "other"
 
 
 def _rounded(value: Any, aval: Any) -> Any:
-    if getattr(aval, "dtype", None) not in _LOWERED:
+    if not isinstance(aval, jax.core.ShapedArray) or aval.dtype not in _LOWERED:
         return value
     return cast(cast(jnp.asarray(value, aval.dtype), "float16"), aval.dtype)
 
@@ -58,13 +60,16 @@ class _Rounding:
 
     def _step(self, equation: JaxprEqn, operands: list[Any], kinds: list[str]) -> tuple[Any, Any]:
         name, count = equation.primitive.name, len(equation.outvars)
+        if name == "shard_map":
+            return jaxprs.on_shards(equation, operands, self._results), [_OTHER] * count
+        if name == "pvary":  # `bind` drops it, as the export drops the mesh
+            return [lax.pcast(*operands, equation.params["axes"], to="varying")], kinds
         if call := jaxprs.callee(equation, list(zip(operands, kinds, strict=True))):
             return self.run(call[0], [value for value, _ in call[1]], [kind for _, kind in call[1]])
         if all(kind == _CONSTANT for kind in kinds):
             return jaxprs.bind(equation, operands), [_CONSTANT] * count
         if name in jaxprs.CONTROL_FLOW:
-            results = jaxprs.control_flow(equation, operands, lambda *inner: self.run(*inner)[0])
-            return results, [_OTHER] * count
+            return jaxprs.control_flow(equation, operands, self._results), [_OTHER] * count
         is_ours = equation.primitive in Operation.by_primitive
         if is_ours or name in _VIEWS or not self._is_lowered(name, kinds):
             is_half = name in _VIEWS and _HALF in kinds
@@ -72,6 +77,9 @@ class _Rounding:
             return jaxprs.bind(equation, operands), [_HALF if is_half else _OTHER] * count
         results = jaxprs.bind(equation, list(map(_rounded, operands, jaxprs.avals(equation))))
         return list(map(_rounded, results, jaxprs.result_avals(equation))), [_HALF] * count
+
+    def _results(self, jaxpr: Any, arguments: Sequence[Any]) -> Any:
+        return self.run(jaxpr, arguments)[0]
 
     def run(self, jaxpr: Any, arguments: Sequence[Any], kinds: Any = None) -> tuple[Any, Any]:
         """The results, and the kind of each."""
@@ -82,7 +90,8 @@ class _Rounding:
             return [_CONSTANT if isinstance(a, Literal) else known.get(a, _CONSTANT) for a in atoms]
 
         def apply(_: int, equation: JaxprEqn, operands: list[Any]) -> Sequence[Any]:
-            results, own = self._step(equation, operands, kinds_of(equation.invars))
+            with equation.ctx.manager:  # the mesh's axis types, among other settings
+                results, own = self._step(equation, operands, kinds_of(equation.invars))
             known.update(zip(equation.outvars, own, strict=True))
             return results
 
@@ -100,7 +109,13 @@ def in_float16(function: Callable[..., Any], chip: Target, mode: str) -> Callabl
             rebuilders.append(rebuild)
             return results
 
-        traced, rounding = jaxprs.trace(flat, *arrays), _Rounding(chip, mode)
+        try:
+            traced, rounding = jaxprs.trace(flat, *arrays), _Rounding(chip, mode)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise TypeError(
+                f"under {mode}, compare traces fn to round each step, but fn reads its arrays'"
+                " values in Python or NumPy: pass only the part that jax.jit can compile"
+            ) from error
         return rebuilders[0](jax.jit(lambda *values: rounding.run(traced, values)[0])(*arrays))
 
     return rounded

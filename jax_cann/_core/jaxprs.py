@@ -114,6 +114,19 @@ def control_flow(equation: JaxprEqn, operands: list[Any], run: Callable[..., lis
     return last + ys
 
 
+def on_shards(equation: JaxprEqn, operands: list[Any], run: Callable[..., list[Any]]) -> Any:
+    """Traces a `shard_map` again, with `run(jaxpr, arguments)` for its body."""
+    params = equation.params
+    return jax.shard_map(
+        lambda *shards: tuple(run(params["jaxpr"], shards)),
+        mesh=params["mesh"],
+        in_specs=tuple(params["in_specs"]),
+        out_specs=tuple(params["out_specs"]),
+        axis_names=params["newly_manual_axes"],
+        check_vma=params["check_vma"],
+    )(*operands)
+
+
 def read(values: dict[Any, Any], atom: Any) -> Any:
     return atom.val if isinstance(atom, Literal) else values[atom]
 

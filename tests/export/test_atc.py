@@ -9,7 +9,9 @@ import pytest
 
 import jax_cann
 from jax_cann import grid_sample
-from jax_cann.onnx import _atc, export
+from jax_cann.onnx import export
+from jax_cann.onnx._atc.nodes import flattened, nodes_of
+from jax_cann.onnx._atc.parsers import findings
 from jax_cann.onnx._convert import RULES
 from tests.export.support import attributes, kinds
 from tests.support import normal, uniform
@@ -24,7 +26,7 @@ def verdicts(op, inputs=1, outputs=1, opset=18, **given):
         [onnx.helper.make_node("If", [], [], then_branch=branch)], "g", [], []
     )
     model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", opset)])
-    return [finding.verdict for finding in _atc.findings(model) if finding.op == op]
+    return [found.verdict for own, found in findings(flattened(nodes_of(model))) if own.op == op]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +133,15 @@ def test_a_target_hears_of_the_nodes_in_the_file():
         assert kinds(export(warp, X, GRID)) == ["GridSample"]
         with pytest.raises(jax_cann.UnsupportedOnTargetError):
             export(warp, X, GRID, target="ascend310b")
+
+
+def test_a_target_hears_of_standard_nodes_too():
+    def square(x):
+        return jax.numpy.floor(x) * x
+
+    with jax.enable_x64(), pytest.warns(jax_cann.TargetFallbackWarning, match="not float64"):
+        export(square, np.ones(3), target="ascend910b")
+    assert kinds(export(square, X, target="ascend910b")) == ["Floor", "Mul"]
 
 
 def test_operators_that_become_standard_nodes_need_no_kernel():

@@ -80,6 +80,8 @@ def test_an_explanation_prints_as_a_table_and_escapes_html():
     assert "2. The way out: cast the inputs to float16" in str(records)
     assert "&lt;b&gt;mine" in records._repr_html_()
     assert "no jax-cann operator" in str(explain(jnp.sin, X))
+    for shown in (str(records), records._repr_html_(), str(explain(jnp.sin, X))):
+        assert "jax-cann check" in shown
 
 
 def test_compare_measures_each_output():
@@ -91,13 +93,14 @@ def test_compare_measures_each_output():
         jax.jit(function, donate_argnums=0), vector, target="ascend950", precision_mode="force_fp16"
     )
     assert [(d.output, d.max_abs_error, d.max_rel_error, d.within_tolerance) for d in report] == [
-        ("result['rounded']", 1, 1 / 2049, False),
+        ("result['rounded']", 1, 1 / 2049, True),
         ("result['same'][0]", 0, 0, True),
         ("result['same'][1]", 0, 0, True),
     ]
-    assert not report.within_tolerance
+    assert (report[0].tolerance, report[2].tolerance, report.within_tolerance) == (0.01, 0, True)
     assert "| result['rounded'] | float32 | 1 " in str(report)
-    assert compare(function, vector, target="ascend950").within_tolerance
+    exact = compare(function, vector, target="ascend950")[0]
+    assert (exact.max_abs_error, exact.tolerance) == (0, 2**-13)
 
 
 def test_compare_reports_an_overflow():
@@ -105,3 +108,83 @@ def test_compare_reports_an_overflow():
         jax_cann.ger, [1e3], [1e3], target="ascend950", precision_mode="force_fp16"
     )
     assert (difference.max_abs_error, difference.within_tolerance) == (np.inf, False)
+
+
+HALF = {"target": "ascend910b", "precision_mode": "force_fp16"}
+
+
+def test_compare_rounds_what_follows_our_operators():
+    def loss(x):
+        return (jax_cann.grid_sample(x, GRID / 2) ** 2).sum()
+
+    assert compare(loss, np.ones_like(X), **HALF).within_tolerance
+    assert compare(loss, np.full_like(X, 200), **HALF)[0].max_abs_error == np.inf
+
+
+def test_compare_rounds_each_step_as_numpy_does():
+    a, b = normal(0, 999), normal(1, 999)
+    error = abs((np.float16(a) * np.float16(b) - np.float16(a)) - (a * b - a)).max()
+    (difference,) = compare(lambda a, b: a * b - a, a, b, **HALF)
+    assert difference.max_abs_error == pytest.approx(error)
+
+
+def norm(x):
+    return jnp.sqrt(x * x)
+
+
+@jax.custom_vjp
+def with_own_gradient(x):
+    return norm(x)
+
+
+with_own_gradient.defvjp(lambda x: (norm(x), None), lambda _, dy: (dy,))
+MESH = jax.make_mesh((2,), ("n",), (jax.sharding.AxisType.Auto,))
+NORMS = {
+    "jit": jax.jit(norm),
+    "scan": lambda x: lax.scan(lambda c, _: (norm(c), None), x, length=2)[0],
+    "while": lambda x: lax.while_loop(lambda c: c[0] < 1, lambda c: (1, norm(c[1])), (0, x))[1],
+    "cond": lambda x: lax.cond(x[0] > 0, norm, jnp.negative, x),
+    "checkpoint": jax.checkpoint(norm),
+    "custom_vjp": with_own_gradient,
+    "grad": jax.grad(lambda x: (x * norm(x)).sum()),
+    "shard_map": jax.shard_map(norm, mesh=MESH, in_specs=P("n"), out_specs=P("n")),
+    "psum": jax.shard_map(
+        lambda x: lax.psum(norm(x) + 1, "n"), mesh=MESH, in_specs=P("n"), out_specs=P()
+    ),
+    "pmap": jax.pmap(lambda x: lax.pmean(norm(x), "n"), "n"),
+    "ref": lambda x: norm(jax.new_ref(x)[...]),
+    "bfloat16": lambda x: norm(x.astype(jnp.bfloat16)),
+}
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_compare_rounds_within(name):
+    assert compare(NORMS[name], np.float32([3.3, 30]), **HALF).within_tolerance
+    assert not compare(NORMS[name], np.float32([3.3, 300]), **HALF).within_tolerance
+
+
+def test_compare_rounds_on_an_explicit_mesh():
+    with jax.set_mesh(jax.make_mesh((2,), ("n",))):
+        x = jax.device_put(np.float32([3.3, 300]), P("n"))
+        for function in (norm, jax.sharding.auto_axes(norm, out_sharding=P("n"))):
+            assert compare(function, x / 10, **HALF).within_tolerance
+            assert not compare(function, x, **HALF).within_tolerance
+
+
+def test_compare_needs_to_trace_only_where_it_rounds():
+    def in_python(x):
+        return x if x[0] > 0 else -x
+
+    assert compare(in_python, jnp.ones(1), target="ascend910b").within_tolerance
+    with pytest.raises(TypeError, match=r"only the part that jax\.jit can compile"):
+        compare(in_python, jnp.ones(1), **HALF)
+
+
+def test_compare_leaves_constants_and_unmarked_operators_alone():
+    assert compare(
+        lambda x: x + norm(jnp.full(2, 300.0)), np.float32([1, 2]), **HALF
+    ).within_tolerance
+    mixed, x = HALF | {"precision_mode": "allow_mix_precision"}, np.float32([[300.0]])
+    assert compare(jnp.exp, x / 10, **mixed).within_tolerance
+    assert not compare(jnp.exp, x / 10, **HALF).within_tolerance
+    assert not compare(jnp.matmul, x, x, **mixed).within_tolerance

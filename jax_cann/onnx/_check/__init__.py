@@ -21,7 +21,7 @@ from jax_cann.onnx._check.precision import Simulation
 from jax_cann.onnx._check.report import NodeReport, Precision, Report
 from jax_cann.onnx._check.runner import RunError, Runner
 from jax_cann.targets._chips import HOST
-from jax_cann.targets._routing import KEEP_DTYPES, PRECISION_MODES
+from jax_cann.targets._routing import KEEP_DTYPES, MIXED, PRECISION_MODES
 from jax_cann.targets._rules import UNKNOWN
 from jax_cann.targets._tables import InstalledTables, Tables
 
@@ -103,6 +103,13 @@ def _remarks(nodes: Sequence[Node]) -> Iterator[str]:
     }
     if unread:
         yield f"The parsers' source never names {', '.join(sorted(unread))}, so ATC may ignore it."
+
+
+def _borrowed_flags(nodes: Sequence[NodeReport], tables: Tables, mode: str) -> Iterator[str]:
+    operators = {op for node in nodes if node.needs_kernel for op in node.operators}
+    unlisted = (op for op in operators if tables.ai_core(op) is None)
+    if mode == MIXED and (count := sum(tables.may_reduce(op) is not None for op in unlisted)):
+        yield f"For {count} of the operators, another chip's flag PrecisionReduce stands in."
 
 
 def _typed_nodes(model: onnx.ModelProto, weights: set[str], runner: Runner) -> list[Node]:
@@ -188,6 +195,12 @@ def check(
         precision=precision,
         keep_dtype=kept,
         atc=atc,
-        notes=(*notes, *caveats, *_remarks(every), _LIMITS),
+        notes=(
+            *notes,
+            *caveats,
+            *_remarks(every),
+            *_borrowed_flags(reports, tables, mode),
+            _LIMITS,
+        ),
         nodes=tuple(reports),
     )

@@ -38,7 +38,7 @@ def _kinds(nodes: Iterable[NodeReport]) -> str:
 
 
 def _percent(share: float) -> str:
-    return "not finite, or of another shape" if math.isinf(share) else f"{100 * share:.3g}%"
+    return "unbounded (inf, NaN or another shape)" if math.isinf(share) else f"{100 * share:.3g}%"
 
 
 def _verdict(report: Report) -> str:
@@ -76,7 +76,7 @@ def _routes(report: Report) -> Iterator[str]:
     by_route = {route: [node for node in working if node.route == route] for route in _ROUTES}
     counts = [f"{len(own):,} {_ROUTES[route]}" for route, own in by_route.items() if own]
     if idle := len(report.nodes) - len(working):
-        counts.append(f"{idle:,} constants and views")
+        counts.append(f"{idle:,} constant or moving no data")
     is_public = report.tables == "public"
     yield f"Routes, by {'the public sources' if is_public else report.tables}: {', '.join(counts)}"
     yield from _grouped(by_route[NONE] + by_route[AI_CPU], "route", "route_reason", "route_way_out")
@@ -113,7 +113,6 @@ def as_text(report: Report) -> str:
             printable(line),
             _WIDTH,
             subsequent_indent=indent,
-            break_long_words=False,
             break_on_hyphens=False,
         )
 
