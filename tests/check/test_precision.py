@@ -40,7 +40,7 @@ def test_an_overflow_is_found_and_mended_by_the_fewest_nodes(tmp_path):
 
 def test_an_attention_mask_fails_on_seeded_inputs_too():
     """As in BERT: 0 times the lowest float, which is -inf in float16."""
-    graph = """(int64[batch, words] attention_mask, float[batch, words] x) => (float[batch, words] y)
+    graph = """(int64[N, L] attention_mask, float[N, L] x) => (float[N, L] y)
     <float one = {1}, float lowest = {-3.4e38}> {
         m = Cast<to = 1>(attention_mask)
         hidden = Sub(one, m)
