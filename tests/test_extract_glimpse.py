@@ -254,7 +254,9 @@ def test_windows_larger_than_the_caches(backend):
 @pytest.mark.parametrize("count", [1, 200])
 def test_calls_of_any_size_are_native_and_export_as_they_run(count):
     def glimpse(images):
-        return extract_glimpse_v2(images, (8, 8), np.zeros((count, 2)), noise="zero")
+        return extract_glimpse_v2(
+            images, (8, 8), np.zeros((count, 2)), noise="zero", uniform_noise=False
+        )
 
     images = np.ones((count, 9, 9, 1), np.float32)
     with_gradient = jax.jit(jax.value_and_grad(lambda x: glimpse(x).sum()))

@@ -39,12 +39,13 @@ def traits_of(name):
     return metadata.traits
 
 
-def test_it_has_a_handler_for_every_call_but_glimpses_and_ger():
-    expected = {n for n in library.extension.handlers() if "glimpse" not in n and "_ger" not in n}
+def test_it_has_a_handler_for_every_call_that_the_manual_lists():
+    of_the_cpu = "glimpse", "_ger", "_nms", "interpolate"
+    expected = {n for n in library.extension.handlers() if not any(w in n for w in of_the_cpu)}
     assert set(cuda.handlers_in(cuda.kernels)) == expected
     # The three of grid_sample have two names each.
-    assert sum("cuda" in o.implementations for o in Operation.by_primitive.values()) == 9
-    assert len(expected) == 12
+    assert sum("cuda" in o.implementations for o in Operation.by_primitive.values()) == 15
+    assert len(expected) == 18
 
 
 def test_every_handler_without_scratch_may_be_in_a_command_buffer():

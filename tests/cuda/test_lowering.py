@@ -161,7 +161,8 @@ def test_auto_avoids_atomics_when_xla_must_be_deterministic(
 ):
     jax.devices()  # XLA has then read its flags
     monkeypatch.setenv("XLA_FLAGS", flags)
-    atomic = {"grid_sample_grad_x_v1", "stack_group_points_grad_v1"} if is_deterministic else set()
+    sums = "grid_sample_grad_x", "stack_group_points_grad", "deformable_attn_grad_value"
+    atomic = {f"{name}_v1" for name in (*sums, "roi_align_grad") if is_deterministic}
     for name, calls in CALLS.items():
         assert calls_of(name, "auto") == [call for call in calls if call not in atomic]
     assert calls_of("grid_sample", "native") == SAMPLING

@@ -67,13 +67,11 @@ def test_a_whole_pointnet():
         return network
 
     def clouds(*counts):
-        return set_abstraction.Clouds(
-            normal(counts[0], (60, 3)) / 2, np.zeros((60, 0), "f"), np.int32(counts)
-        )
+        return normal(counts[0], (60, 3)) / 2, np.int32(counts)
 
     network = evaluating(build)
-    model = export(network, clouds(30, 20, 10))
+    model = export(network, *clouds(30, 20, 10))
     assert "Loop" not in kinds(model)
     assert_agree(
-        run(model, clouds(5, 0, 50)), nnx.jit(type(network).__call__)(network, clouds(5, 0, 50))
+        run(model, *clouds(5, 0, 50)), nnx.jit(type(network).__call__)(network, *clouds(5, 0, 50))
     )

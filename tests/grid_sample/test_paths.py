@@ -182,7 +182,14 @@ TABLE = {
         Call((2, 5, 3, 16), (29, 83), "turned 0.1 0"),
         Call((2, 9, 45, 67), (29, 83), "turned 1 180", dtype="bfloat16"),
         Call((2, 3, 45, 67), (29, 83), "turned 0.9 5", "bicubic"),
-        Call((2, 19, 20, 31), (29, 83), "turned 1.7 0", "bicubic", dtype="float16"),
+        Call(
+            (2, 19, 20, 31),
+            (29, 83),
+            "turned 1.7 0",
+            "bicubic",
+            dtype="float16",
+            paddings=UNWRAPPED,
+        ),
     ],
     ("eight_lanes", KERNELS): [Call((9, 1, 12, 14), (9, 9))],
 }

@@ -56,7 +56,8 @@ struct LinearPatch {
       const Floats middle = in_register(load(top + line));
       const Floats upper = pick(load(top), middle, picks[i]);
       const Floats lower = pick(middle, load(top + 2 * line), picks[i]);
-      sums[i] = mul_add(lower, weights[2 * i + 1], upper * weights[2 * i]);
+      // Starting from 0 turns -0 into 0.
+      sums[i] = mul_add(lower, weights[2 * i + 1], mul_add(upper, weights[2 * i], Floats{}));
     }
     return shuffle<runs_of<0, 2>>(sums[0], sums[1]) + shuffle<runs_of<1, 3>>(sums[0], sums[1]);
   }
