@@ -16,7 +16,7 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 gc.set_threshold(50_000, 50, 1000)
 
 INSTRUCTION_SETS = library.extension.supported_instruction_sets() if library.extension else []
-COMPILING_FOLDERS = ("grid_sample", "transformations", "export", "cuda")
+COMPILING_FOLDERS = ("grid_sample", "transformations", "export", "cuda", "detection")
 
 
 def pytest_addoption(parser):
@@ -42,13 +42,17 @@ def pytest_ignore_collect(collection_path, config):
         return not contract.has_tests_in(collection_path.relative_to(config.rootpath)) or None
 
 
+def rank(seed, name):
+    return hashlib.sha256(f"{seed} {name}".encode()).digest()
+
+
 def skip_all_but(fraction, items, reason, seed, fewest=2):
     """Of each test's cases, keeps the seed's sample, and returns the skipped ones."""
     cases, skipped = {}, set()
     for item in items:
         cases.setdefault(item.function, []).append(item)
     for group in cases.values():
-        group.sort(key=lambda item: hashlib.sha256(f"{seed} {item.name}".encode()).digest())
+        group.sort(key=lambda item: rank(seed, item.name))
         skipped.update(group[max(int(len(group) * fraction), fewest) :])
     for item in skipped:
         item.add_marker(pytest.mark.skip(reason=reason))
@@ -67,7 +71,7 @@ def pytest_collection_modifyitems(config, items):
     slow = [i for i, name in lowerings.items() if name == "jax" and i.get_closest_marker("sampled")]
     skipped = skip_all_but(1 / 4, slow, "needs --exhaustive", seed)
     if config.getoption("--brief"):
-        # The two lowerings apart, so that each keeps cases of every test.
+        # The two lowerings apart, so that the native one keeps cases of every test.
         for is_pure, fraction, fewest in ((False, 1 / 8, 2), (True, 1 / 10, 1)):
             compiled = [
                 item
@@ -77,6 +81,11 @@ def pytest_collection_modifyitems(config, items):
                 and (name is not None or item.path.parent.name in COMPILING_FOLDERS)
             ]
             skip_all_but(fraction, compiled, "left out by --brief", seed, fewest)
+        # These take seconds each, so each seed runs a third of their tests.
+        for item in items:
+            is_slow = lowerings.get(item) == "jax" or item.get_closest_marker("slow")
+            if is_slow and rank(seed, item.nodeid.partition("[")[0])[0] % 3:
+                item.add_marker(pytest.mark.skip(reason="left out by --brief"))
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -80,6 +80,7 @@ def test_a_filtered_run_prints_and_stores_its_rows(workloads, tmp_path, capsys):
 
 
 @pytest.mark.filterwarnings("ignore::jax_cann.TargetFallbackWarning")
+@pytest.mark.slow
 def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys):
     chart = tmp_path / "speed.png"
     run.main(
@@ -91,6 +92,7 @@ def test_the_other_operators_on_a_chip_with_a_chart(workloads, tmp_path, capsys)
     assert chart.read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_detectors_rows_agree_with_their_peers(workloads, capsys):
     run.main(["knn", "attn", "roi", "nms", *workloads, "--direction=forward"])
     assert capsys.readouterr().out.count("| vs fastest peer") == 4

@@ -18,6 +18,7 @@ from tests.export.flax_networks import evaluating
 from tests.export.support import count
 
 
+@pytest.mark.slow
 def test_two_processes_train_as_one_does():
     printed = subprocess.check_output(
         [sys.executable, data_parallel.__file__], text=True, timeout=120
@@ -35,11 +36,13 @@ def picture(tmp_path):
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_registration_recovers_the_disparity(picture):
     # The disparity's own median is 39 pixels.
     assert registration.main(picture, steps=150, shrinks=(32, 16, 8)) < 4
 
 
+@pytest.mark.slow
 def test_the_classifier_is_as_accurate_in_onnxruntime(picture):
     in_jax, in_onnx = spatial_transformer.main(picture, steps=500)
     assert in_onnx == in_jax > 0.8
@@ -75,6 +78,7 @@ def classify(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_resnet18_is_a_graph_as_pytorch_writes_it(classify):
     nodes = classify(pretrained.ResNet18)
     assert (nodes["Conv"], nodes["Transpose"], nodes.total()) == (20, 1, 50)

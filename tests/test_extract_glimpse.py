@@ -157,6 +157,7 @@ def test_gaussian_noise_follows_each_channel():
 
 
 @pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+@pytest.mark.slow
 def test_noise_depends_on_the_key_and_not_on_the_lowering(noise):
     default = outside("jax", noise=noise)
     assert_same_bits(outside("native", noise=noise.upper()), default)

@@ -5,6 +5,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -18,6 +19,7 @@ from tests.support import (
     with_gradients,
 )
 
+pytestmark = pytest.mark.slow
 quick = settings(
     max_examples=12,
     derandomize=True,

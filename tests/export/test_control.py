@@ -123,6 +123,7 @@ def test_an_unrolled_loop_stores_its_weights_once():
     assert sum(np.prod(tensor.dims) > 1000 for tensor in model.graph.initializer) == 2
 
 
+@pytest.mark.slow
 def test_sizes_that_follow_the_batch():
     def function(x):
         size = x.shape[0]

@@ -60,6 +60,7 @@ def test_nodes_are_named_after_their_layer_and_line():
     assert __file__.rpartition("/")[0].encode() not in model.SerializeToString()
 
 
+@pytest.mark.slow
 def test_a_whole_pointnet():
     def build(rngs):
         network = set_abstraction.Network(rngs)

@@ -159,6 +159,7 @@ def test_other_platforms_get_no_custom_call_of_ours(row, platform):
     assert "@jax_cann_" not in module
 
 
+@pytest.mark.slow
 def test_the_persistent_compilation_cache(tmp_path):
     script = f"""
         import jax, numpy as np
