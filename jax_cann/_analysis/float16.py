@@ -63,7 +63,7 @@ class _Rounding:
         if name == "shard_map":
             return jaxprs.on_shards(equation, operands, self._results), [_OTHER] * count
         if name == "pvary":  # `bind` drops it, as the export drops the mesh
-            return [lax.pcast(*operands, equation.params["axes"], to="varying")], kinds
+            return [lax.pcast(operands[0], equation.params["axes"], to="varying")], kinds
         if call := jaxprs.callee(equation, list(zip(operands, kinds, strict=True))):
             return self.run(call[0], [value for value, _ in call[1]], [kind for _, kind in call[1]])
         if all(kind == _CONSTANT for kind in kinds):
