@@ -45,7 +45,7 @@ _BATCH_KEYS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("names", nargs="*", help="run only the rows whose name or operator contains one of these")
+    add("names", nargs="*", help="parts of the rows' names or operators, run in this order")
     add("--rounds", type=int, default=7, help="turns for each contender (default: 7)")
     add(
         "--workloads", type=Path, default=Path(__file__).with_name("workloads.json"), metavar="FILE"
@@ -64,13 +64,10 @@ def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list
     ]
     every = [(operator, row) for operator in OPERATORS for row in workloads.get(operator, [])]
     names = [name.lower() for name in options.names] or [""]
-    rows = [
-        (operator, row)
-        for operator, row in every
-        # Or a row's name would pick it twice.
-        for label in [operator if operator == "map_coordinates" else f"{operator} {row['name']}"]
-        if any(name in label.lower() for name in names)
-    ]
+    # A drop-in goes by its operator alone, or a row's name would pick it twice.
+    labels = [op if op == "map_coordinates" else f"{op} {row['name']}".lower() for op, row in every]
+    picked = (number for name in names for number, label in enumerate(labels) if name in label)
+    rows = [every[number] for number in dict.fromkeys(picked)]
     if not rows:
         known = ", ".join(row["name"] for name, row in every if name != "map_coordinates")
         parser.error(f"no row matches {' or '.join(options.names)}; the rows are {known}")

@@ -68,6 +68,13 @@ def workloads(tmp_path):
     return ["--workloads", str(path), "--rounds", "1"]
 
 
+def test_rows_run_once_each_in_the_order_asked_for(workloads):
+    parser = run._parser()
+    options = parser.parse_args(["nms", "knn", "grid_sample", "warp", *workloads])
+    names = [row["name"] for _, row in rows.chosen(parser, options)]
+    assert names == ["nms_a", "knn_a", "warp", "other"]
+
+
 def test_a_filtered_run_prints_and_stores_its_rows(workloads, tmp_path, capsys):
     run.main(["WARP", *workloads, "--json", str(tmp_path / "out.json")])
     results = json.loads((tmp_path / "out.json").read_text())
@@ -229,7 +236,7 @@ def test_the_rows_of_a_gpu_run(monkeypatch):
 def test_speed_up_by_cores(workloads, capsys):
     cores.main(["small_f", "other", *workloads])
     lines = capsys.readouterr().out.splitlines()
-    assert [line.split()[0] for line in lines[2:5]] == ["other", "other,", "small_f"]
+    assert [line.split()[0] for line in lines[2:5]] == ["small_f", "other", "other,"]
     assert all(" 1.00x" in line for line in lines[2:5])
 
 

@@ -24,6 +24,8 @@ PYTHON = sys.executable
 SHARES = {"tests": 4, "large": 7, "workloads": 3, "cores": 2}
 _NEEDED = ("pybind11", "pytest", "tqdm")
 _LARGE_MEGABYTES = "256"
+# The stage "large" skips these kernels, so their rows go first, where a cut-off spares them.
+_TIMED_ONLY_AS_THEY_ARE = ("deformable_attn", "roi_align", "knn", "ball_query", "furthest_point")
 
 
 class Check:
@@ -118,7 +120,8 @@ class Check:
             self.steps.say(f"        {line}")
 
     def workloads(self) -> None:
-        self._speed("workloads")
+        # The empty name matches all other rows.
+        self._speed("workloads", *_TIMED_ONLY_AS_THEY_ARE, "")
 
     def cores(self) -> None:
         self._run("cores", "cores", [PYTHON, "-m", "benchmarks.cores", "--rounds", "3"])
