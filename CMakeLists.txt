@@ -35,4 +35,5 @@ target_include_directories(_native SYSTEM PRIVATE "${jaxlib_folder}/include")
 target_compile_definitions(_native PRIVATE JAX_CANN_JAXLIB_VERSION="${jaxlib_version}")
 install(TARGETS _native LIBRARY DESTINATION jax_cann)
 
-include(cpp/cuda/build.cmake)
+# In a folder of its own, since each pip build clears the objects of this one.
+add_subdirectory(cpp/cuda)

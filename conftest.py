@@ -72,7 +72,7 @@ def pytest_collection_modifyitems(config, items):
     skipped = skip_all_but(1 / 4, slow, "needs --exhaustive", seed)
     if config.getoption("--brief"):
         # The two lowerings apart, so that the native one keeps cases of every test.
-        for is_pure, fraction, fewest in ((False, 1 / 8, 2), (True, 1 / 10, 1)):
+        for is_pure, fraction in ((False, 1 / 8), (True, 1 / 10)):
             compiled = [
                 item
                 for item, name in lowerings.items()
@@ -80,7 +80,7 @@ def pytest_collection_modifyitems(config, items):
                 and item not in skipped
                 and (name is not None or item.path.parent.name in COMPILING_FOLDERS)
             ]
-            skip_all_but(fraction, compiled, "left out by --brief", seed, fewest)
+            skip_all_but(fraction, compiled, "left out by --brief", seed, fewest=1)
         # These take seconds each, so each seed runs a third of their tests.
         for item in items:
             is_slow = lowerings.get(item) == "jax" or item.get_closest_marker("slow")

@@ -34,16 +34,17 @@ if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL NVIDIA OR CMAKE_CUDA_COMPILER_VERSION VER
   return()
 endif()
 
-file(GLOB cuda_sources CONFIGURE_DEPENDS cpp/ops/*/cuda/*.cu cpp/cuda/*.cc)
-add_library(jax_cann_cuda MODULE ${cuda_sources} cpp/ffi/arguments.cc cpp/base/batch.cc)
+set(cpp "${PROJECT_SOURCE_DIR}/cpp")
+file(GLOB cuda_sources CONFIGURE_DEPENDS "${cpp}/ops/*/cuda/*.cu" *.cc)
+add_library(jax_cann_cuda MODULE ${cuda_sources} "${cpp}/ffi/arguments.cc" "${cpp}/base/batch.cc")
 set_target_properties(jax_cann_cuda PROPERTIES
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY Static)
 target_compile_features(jax_cann_cuda PRIVATE cxx_std_17 cuda_std_17)
-target_include_directories(jax_cann_cuda PRIVATE cpp)
+target_include_directories(jax_cann_cuda PRIVATE "${cpp}")
 # Not for nvcc: pip moves this folder for each build, which would build every kernel again.
 target_compile_options(jax_cann_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-isystem${jaxlib_folder}/include>")
 list(JOIN architectures " " architectures)
-set_source_files_properties(cpp/cuda/binding.cc PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(binding.cc PROPERTIES COMPILE_DEFINITIONS
   "JAX_CANN_CUDA_TOOLKIT=\"${CMAKE_CUDA_COMPILER_VERSION}\";JAX_CANN_CUDA_ARCHITECTURES=\"${architectures}\"")
 
 # As on the CPU, every fused multiply-add is written out, and denormals count as zero.
