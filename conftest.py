@@ -81,10 +81,10 @@ def pytest_collection_modifyitems(config, items):
                 and (name is not None or item.path.parent.name in COMPILING_FOLDERS)
             ]
             skip_all_but(fraction, compiled, "left out by --brief", seed, fewest=1)
-        # These take seconds each, so each seed runs a third of their tests.
+        # These take seconds each, so each seed runs a quarter of their tests.
         for item in items:
             is_slow = lowerings.get(item) == "jax" or item.get_closest_marker("slow")
-            if is_slow and rank(seed, item.nodeid.partition("[")[0])[0] % 3:
+            if is_slow and rank(seed, item.nodeid.partition("[")[0])[0] % 4:
                 item.add_marker(pytest.mark.skip(reason="left out by --brief"))
 
 

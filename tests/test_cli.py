@@ -60,6 +60,7 @@ COMMAND = [sys.executable, "-c", "from jax_cann._cli import main; main()"]
 @pytest.mark.parametrize(
     ("name", "value"), [("ISA", "scalar"), ("TARGET", "ascend950"), ("LOWERING", "native")]
 )
+@pytest.mark.slow
 def test_a_bad_variable_is_one_line(monkeypatch, name, value):
     monkeypatch.setenv(f"JAX_CANN_{name}", "wrong")
     done = subprocess.run([*COMMAND, "info"], capture_output=True, text=True)

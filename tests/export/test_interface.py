@@ -175,6 +175,7 @@ def test_a_model_that_protobuf_cannot_hold_is_refused(monkeypatch):
         export(lambda x: x + X, X)
 
 
+@pytest.mark.slow
 def test_the_extra_is_optional_and_flax_is_not_needed():
     script = """if 1:
         import sys, numpy, jax_cann
