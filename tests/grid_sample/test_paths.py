@@ -43,6 +43,7 @@ class Call:
         return pixels[np.arange(count) % len(pixels)]
 
 
+# UNWRAPPED is for calls whose path gives way where points cross the seam.
 CLAMPED, UNWRAPPED = PADDINGS[:2], PADDINGS[:3]
 TABLE = {
     ("column", KERNELS): [
@@ -53,8 +54,8 @@ TABLE = {
     ("lattice", FORWARD): [
         Call((19, 1, 23, 30), (7, 9), "lattice 1"),
         Call((19, 1, 1, 17), (9, 9), "lattice 0.3", dtype="bfloat16"),
-        Call((5, 2, 40, 18), (67, 32), "lattice -1", dtype="float16"),
-        Call((3, 3, 40, 150), (33, 131), "lattice 1.125"),
+        Call((5, 2, 40, 18), (67, 32), "lattice -1", dtype="float16", paddings=UNWRAPPED),
+        Call((3, 3, 40, 150), (33, 131), "lattice 1.125", paddings=UNWRAPPED),
         Call((3, 5, 40, 150), (19, 35), "lattice 2.5"),
         Call((9, 1, 20, 30), (1, 40), "lattice 0"),
     ],
@@ -122,9 +123,9 @@ TABLE = {
         Call((2, 3, 23, 61), (23, 61), "flow", layouts=LAST, dtype="bfloat16"),
     ],
     ("boxes", KERNELS): [
-        Call((1, 1, 131, 203), (131, 203)),
+        Call((1, 1, 131, 203), (131, 203), paddings=UNWRAPPED),
         Call((2, 2, 45, 67), (29, 83), "turned 0.4 5", dtype="bfloat16"),
-        Call((1, 4, 11, 20, 23), (11, 20, 23), "flow"),
+        Call((1, 4, 11, 20, 23), (11, 20, 23), "flow", paddings=UNWRAPPED),
         Call((2, 3, 1, 61), (9, 21), paddings=UNWRAPPED),
     ],
     ("boxes", GRAD_X): [
