@@ -25,7 +25,7 @@ class Call:
     interpolation: str = "bilinear"
     layouts: tuple = FIRST
     dtype: str = "float32"
-    paddings: tuple = PADDINGS
+    paddings: tuple = PADDINGS  # under which its path must run
 
     def __str__(self):
         return f"{self.shape}-{self.points}-{self.grid}-{self.interpolation}".replace(" ", "")
@@ -222,7 +222,7 @@ def check(path, kernels, call, padding):
             ran |= {kernel for kernel, own in taken.items() if path in own}
         with calls.overriding(forced={path} - {"general"}):
             assert_independent_of_threads(run)
-    if HAS_16_LANES or path not in ("patches", "eight_lanes"):
+    if padding in call.paddings and (HAS_16_LANES or path not in ("patches", "eight_lanes")):
         assert ran >= set(kernels) - ({"grad_grid"} if call.interpolation == "nearest" else set())
 
 
@@ -230,7 +230,7 @@ def check(path, kernels, call, padding):
 def test_a_call_built_for_a_path(path, kernels, call, exhaustive, sample_seed):
     # The paddings take turns, from row to row and from sample to sample.
     turn = (ROWS.index((path, kernels, call)) + sample_seed) % len(call.paddings)
-    for padding in call.paddings if exhaustive else [call.paddings[turn]]:
+    for padding in PADDINGS if exhaustive else [call.paddings[turn]]:
         check(path, kernels, call, padding)
 
 
